@@ -96,7 +96,9 @@ export class ClusterSource implements MemberSource {
   async leave(): Promise<void> {
     const { log, domain, rules } = this.#options;
     this.#membership.leave();
-    const left = await within(LEAVE_DEADLINE_MS, new Promise((resolve) => ((this.#onLeft = resolve), this.#wake())));
+    const gone = new Promise<void>((resolve) => (this.#onLeft = resolve));
+    this.#wake();
+    const left = await within(LEAVE_DEADLINE_MS, gone);
     this.#stopped = true;
     clearTimeout(this.#timer);
     this.#watch.stop();
@@ -126,8 +128,10 @@ export class ClusterSource implements MemberSource {
     this.#list = view.list;
     const wasSeated = membership.seat.kind === 'seated';
     const placement = membership.observe(view, now);
-    if (!this.#placement || !samePlacement(placement, this.#placement))
-      this.#onPlacement((this.#placement = placement));
+    if (!this.#placement || !samePlacement(placement, this.#placement)) {
+      this.#placement = placement;
+      this.#onPlacement(placement);
+    }
 
     const plan = membership.plan(now, Date.now());
     if (plan.write) void this.#write(plan.write, view.podUid);
@@ -187,6 +191,9 @@ export class ClusterSource implements MemberSource {
 function within(ms: number, work: Promise<void>): Promise<boolean> {
   return new Promise((resolve) => {
     const deadline = setTimeout(resolve, ms, false);
-    void work.then(() => (clearTimeout(deadline), resolve(true)));
+    void work.then(() => {
+      clearTimeout(deadline);
+      resolve(true);
+    });
   });
 }

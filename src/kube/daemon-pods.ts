@@ -2,15 +2,9 @@ import { peerAddress } from '../core/address.ts';
 import { CLIQUE_LABEL, type DaemonPod } from '../core/entry.ts';
 import { INDEX_ANNOTATION, REPLACED_ANNOTATION } from '../core/pod-report.ts';
 import { versionOf, type Pod } from './objects.ts';
+import { readOnce } from './read-once.ts';
 
-// A watch hands over the same object until it changes, and every event makes the loop look at all of them.
-const alreadyRead = new WeakMap<Pod, DaemonPod>();
-
-export function readDaemonPod(pod: Pod): DaemonPod {
-  let value = alreadyRead.get(pod);
-  if (!value) alreadyRead.set(pod, (value = read(pod)));
-  return value;
-}
+export const readDaemonPod: (pod: Pod) => DaemonPod = readOnce(read);
 
 function read(pod: Pod): DaemonPod {
   const { metadata = {}, spec, status } = pod;

@@ -3,7 +3,7 @@ import type { Log } from '../../core/log.ts';
 import type { NodeView } from '../../core/node-view.ts';
 import { domainScope, slotNames } from '../../core/peer-names.ts';
 import { REPORT_ANNOTATION, type PodReport } from '../../core/pod-report.ts';
-import { readInterfaces } from '../../host/pod-interfaces.ts';
+import { readInterfaces } from '../../host/interfaces.ts';
 import { probePort } from '../../host/tcp-probe.ts';
 import { WaitFile } from '../../host/wait-file.ts';
 import { ClaimStatus } from '../../kube/optional/claim-status.ts';

@@ -3,17 +3,11 @@ import { CLIQUE_LABEL } from '../../core/entry.ts';
 import type { Cause, PodFacts } from '../../core/operator/pod-facts.ts';
 import { parsePodReport, REPORT_ANNOTATION } from '../../core/pod-report.ts';
 import type { Pod } from '../objects.ts';
+import { readOnce } from '../read-once.ts';
 
 const DAEMON_CONTAINER = 'compute-domain-daemon';
 
-/** A watcher replaces an object that changes, so only those are read again. */
-const known = new WeakMap<Pod, PodFacts>();
-
-export function readPod(pod: Pod): PodFacts {
-  let facts = known.get(pod);
-  if (!facts) known.set(pod, (facts = factsOf(pod)));
-  return facts;
-}
+export const readPod: (pod: Pod) => PodFacts = readOnce(factsOf);
 
 function factsOf(pod: Pod): PodFacts {
   const { metadata, spec, status } = pod;
