@@ -37,5 +37,5 @@ export async function watchCertificates(paths: readonly string[], log: Log, onRo
   };
   const touch = (): void => void (settling ??= setTimeout(look, 50));
   setInterval(touch, REREAD_MS).unref();
-  await watchFiles(paths, 'folder', log, touch);
+  await watchFiles(paths, log, touch);
 }

@@ -6,15 +6,36 @@ import { unwritable } from './replace-file.ts';
 const REWRITE_MS = 200;
 const LOOK_AGAIN_MS = 5;
 
-/** Gives the hosts file one line for each name; with no names, takes ours out. Returns whether it had to be written. */
-export function ensureHosts(path: string, names: readonly string[], addresses: AddressMap): boolean {
-  try {
-    const before = readSettled(path);
-    const after = withSlotLines(before, names, addresses);
-    if (after !== before) overwrite(path, before, after);
-    return after !== before;
-  } catch (error) {
-    throw unwritable(path, error);
+export class HostsFile {
+  readonly path: string;
+  /** What it held when it was last found or made right. */
+  #right: string | undefined;
+
+  constructor(path: string) {
+    this.path = path;
+  }
+
+  /** Gives it one line for each name; with no names, takes ours out. Returns whether it had to be written. */
+  ensure(names: readonly string[], addresses: AddressMap): boolean {
+    this.#right = undefined;
+    try {
+      const before = readSettled(this.path);
+      const after = withSlotLines(before, names, addresses);
+      if (after !== before) overwrite(this.path, before, after);
+      this.#right = after;
+      return after !== before;
+    } catch (error) {
+      throw unwritable(this.path, error);
+    }
+  }
+
+  /** Whether it has changed since `ensure`. It is read, as a bind mount gives no event for a write by another path. */
+  touched(): boolean {
+    try {
+      return this.#right !== undefined && readFileSync(this.path, 'latin1') !== this.#right;
+    } catch {
+      return true;
+    }
   }
 }
 

@@ -58,7 +58,7 @@ export class PeersSource implements MemberSource {
     this.#onPlacement = onPlacement;
     onPlacement({ kind: 'pending', reason: 'Joining', message: `reading ${path}` });
     this.#readAfresh();
-    this.#stopWatching = watchFiles([path], 'folder', log, () => this.#lookIn(TOUCH_DELAY_MS));
+    this.#stopWatching = watchFiles([path], log, () => this.#lookIn(TOUCH_DELAY_MS));
   }
 
   report(): void {}

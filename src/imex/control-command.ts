@@ -1,21 +1,19 @@
-import { spawn } from 'node:child_process';
 import { messageOf } from '../core/text.ts';
-import { CHILD_ENVIRONMENT, IMEX_CTL, whyNotStarted } from './programs.ts';
+import { spawnCall, type ControlCall, type ControlResult } from './control-call.ts';
+import { IMEX_CTL } from './programs.ts';
+import { QueryShell } from './query-shell.ts';
 
-const LONGEST_OUTPUT = 16 * 1024 * 1024;
-
-export type ControlResult =
-  | { kind: 'ended'; code: number | null; stdout: string; stderr: string }
-  | { kind: 'timeout' }
-  | { kind: 'unasked'; detail: string };
+/** `routine` is the cheaper, but cannot say why a call has failed. */
+export type CallManner = 'explained' | 'routine';
 
 /**
  * One kind of `nvidia-imex-ctl` call. It has no timeout of its own, so it is killed at a deadline, and no call starts
- * before the last one is gone. A plain spawn, because this runs every two seconds for the life of the pod.
+ * before the last one is gone.
  */
 export class ControlCommand {
   readonly #arguments: string[];
   readonly #deadlineMs: number;
+  #shell: QueryShell | undefined;
   #lastGone: Promise<void> = Promise.resolve();
   #cancel: (() => void) | undefined;
 
@@ -24,24 +22,28 @@ export class ControlCommand {
     this.#deadlineMs = deadlineMs;
   }
 
-  /** With `stderr: 'ignore'` the call needs one pipe less. */
-  run(stderr: 'pipe' | 'ignore' = 'pipe'): Promise<ControlResult> {
+  run(manner: CallManner = 'explained'): Promise<ControlResult> {
     this.cancel();
     return new Promise((resolve) => {
-      let kill: (() => void) | undefined;
+      let call: ControlCall | undefined;
       let settled = false;
       const settle = (result: ControlResult): void => {
+        if (settled) return;
         settled = true;
         clearTimeout(deadline);
-        kill?.();
-        kill = undefined;
+        call?.kill();
         resolve(result);
       };
       // Through an immediate, so that after a freeze of our own an answer that is already waiting is read first.
       const deadline = setTimeout(() => setImmediate(settle, { kind: 'timeout' } as const), this.#deadlineMs);
       this.#cancel = () => settle({ kind: 'timeout' });
+      const start = (): void => {
+        if (settled) return;
+        call = manner === 'routine' ? this.#liveShell().call(settle) : spawnCall(this.#arguments, settle);
+        this.#lastGone = call.gone;
+      };
       this.#lastGone
-        .then(() => void (kill = settled ? undefined : this.#start(stderr, settle)))
+        .then(start)
         .catch((error: unknown) => settle({ kind: 'unasked', detail: `${IMEX_CTL}: ${messageOf(error)}` }));
     });
   }
@@ -51,37 +53,14 @@ export class ControlCommand {
     this.#cancel?.();
   }
 
-  /** Returns a function that kills the call, if it still runs. */
-  #start(stderr: 'pipe' | 'ignore', settle: (result: ControlResult) => void): () => void {
-    // In a process group of its own, so that a wrapper script's children end with it.
-    const child = spawn(IMEX_CTL, this.#arguments, {
-      stdio: ['ignore', 'pipe', stderr],
-      env: CHILD_ENVIRONMENT,
-      detached: true,
-    });
-    this.#lastGone = new Promise((gone) => child.on('exit', () => gone()).on('error', () => gone()));
-    const output = { stdout: '', stderr: '' };
-    for (const stream of ['stdout', 'stderr'] as const) {
-      child[stream]?.setEncoding('utf8').on('data', (chunk: string) => {
-        if (output[stream].length < LONGEST_OUTPUT) output[stream] += chunk;
-      });
-    }
-    child.on('error', ({ code }: NodeJS.ErrnoException) => {
-      settle({ kind: 'unasked', detail: `${IMEX_CTL} ${whyNotStarted(code)}` });
-    });
-    let closed = false;
-    child.on('close', (code) => {
-      closed = true;
-      settle({ kind: 'ended', code, ...output });
-    });
-    return () => {
-      try {
-        if (!closed && child.pid !== undefined) process.kill(-child.pid, 'SIGKILL');
-      } catch {
-        // It has been reaped, and Node has not told us yet.
-      }
-      child.stdout?.destroy();
-      child.stderr?.destroy();
-    };
+  /** Cancels, and resolves when no process of this command is left. */
+  async close(): Promise<void> {
+    this.cancel();
+    await Promise.all([this.#lastGone, this.#shell?.end()]);
+  }
+
+  #liveShell(): QueryShell {
+    if (!this.#shell || this.#shell.spent) this.#shell = new QueryShell(this.#arguments);
+    return this.#shell;
   }
 }

@@ -2,7 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { QUERY_DEADLINE_MS, type QueryResult, type Running } from '../core/supervision/child.ts';
 import type { Measure } from '../core/measurement.ts';
 import { quoted } from '../core/text.ts';
-import { ControlCommand, type ControlResult } from './control-command.ts';
+import type { ControlResult } from './control-call.ts';
+import { ControlCommand } from './control-command.ts';
 import { listensOn } from './proc.ts';
 import { IMEX_CTL } from './programs.ts';
 
@@ -38,7 +39,7 @@ export class StateQuery {
 
     const began = performance.now();
     // A failure that follows an answer is asked again before it counts, and only that second call has to say why.
-    const result = await this.#command.run(sight.kind === 'answered' && !failedOnce ? 'ignore' : 'pipe');
+    const result = await this.#command.run(sight.kind === 'answered' && !failedOnce ? 'routine' : 'explained');
     measure({ kind: 'query', seconds: (performance.now() - began) / 1000 });
     return readState(result);
   }
@@ -46,6 +47,11 @@ export class StateQuery {
   cancel(): void {
     this.#cancellations += 1;
     this.#command.cancel();
+  }
+
+  close(): Promise<void> {
+    this.cancel();
+    return this.#command.close();
   }
 
   /** A refused connect costs far less than a process, or than a turn of the loop. */

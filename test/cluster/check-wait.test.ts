@@ -94,7 +94,7 @@ describe('check --wait on a plain host', { concurrency: 4 }, () => {
     one.imex.steer({ domainReply: 'not \u001b[2J JSON' });
     await assertCheck(one, '--peers', 1, /printed no row for this node \("not \\u001b\[2J JSON"\).* of two.rack/);
     one.imex.steer({ hangDomainQuery: true });
-    await assertCheck(one, '--peers', 1, /gave no answer in time, so nothing is known of two.rack/);
+    await assertCheck(one, '--peers', 1, /gave no answer within 3 s, so nothing is known of two.rack/);
   });
 
   test('wrong usage exits 2', async (t) => {

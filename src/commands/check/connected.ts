@@ -1,10 +1,10 @@
 import { readFileSync } from 'node:fs';
-import { peerKey, readConnections } from '../../core/reports/connections.ts';
+import { peerKey } from '../../core/reports/connections.ts';
 import { layoutByAddresses, layoutByNames, type Layout } from '../../core/layout.ts';
-import { messageOf, quoted } from '../../core/text.ts';
+import { messageOf } from '../../core/text.ts';
 import type { WaitRecord } from '../../core/wait-record.ts';
 import { counted } from '../../core/wording.ts';
-import { ControlCommand, type ControlResult } from '../../imex/control-command.ts';
+import { ConnectionQuery } from '../../imex/connection-query.ts';
 import { imexFilePaths } from '../../imex/file-paths.ts';
 import { currentVerdict } from './current.ts';
 import { failed, type Verdict } from './state.ts';
@@ -30,9 +30,8 @@ export async function connectedVerdict(runtimeDir: string, record: WaitRecord, l
     return unknown(messageOf(error));
   }
   const deadlineMs = Math.min(Math.max(leftMs, SHORTEST_QUERY_MS), LONGEST_QUERY_MS);
-  const result = await new ControlCommand(imexFilePaths(configDir).configPath, ['-N', '-j'], deadlineMs).run();
-  const connections = result.kind === 'ended' ? readConnections(result.stdout, layout) : undefined;
-  if (!connections) return unknown(whyUnanswered(result));
+  const connections = await new ConnectionQuery(imexFilePaths(configDir).configPath, deadlineMs).ask(layout);
+  if ('why' in connections) return unknown(connections.why);
   const unconnected = layout.peers.flatMap((peer) => {
     const state = connections.states.get(peerKey(peer));
     return state === 'CONNECTED' ? [] : [`${name(peer)} is ${state}`];
@@ -54,15 +53,4 @@ function layoutOf(self: NonNullable<WaitRecord['self']>, { configDir, peers }: W
   const own = { ...self, node: '', ready: undefined };
   const others = peers.map((peer) => ({ ...peer, ready: undefined }));
   return nodes.includes(self.address) ? layoutByAddresses(own, others) : layoutByNames(own, others, nodes);
-}
-
-function whyUnanswered(result: ControlResult): string {
-  switch (result.kind) {
-    case 'timeout':
-      return 'nvidia-imex-ctl -N gave no answer in time';
-    case 'unasked':
-      return result.detail;
-    case 'ended':
-      return `nvidia-imex-ctl -N printed no row for this node (${quoted((result.stderr || result.stdout).trim())})`;
-  }
 }

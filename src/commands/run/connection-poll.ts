@@ -1,17 +1,10 @@
 import { dueSignal } from '../../core/supervision/child.ts';
-import {
-  ConnectionSieve,
-  describeConnection,
-  peerKey,
-  readConnections,
-  type Connections,
-} from '../../core/reports/connections.ts';
+import { ConnectionSieve, describeConnection, peerKey, type Connections } from '../../core/reports/connections.ts';
 import type { Layout } from '../../core/layout.ts';
 import type { Log } from '../../core/log.ts';
 import type { Supervision } from '../../core/supervision/supervision.ts';
-import { quoted } from '../../core/text.ts';
 import { Troubles } from '../../core/troubles.ts';
-import { ControlCommand, type ControlResult } from '../../imex/control-command.ts';
+import { ConnectionQuery, type ConnectionAnswer } from '../../imex/connection-query.ts';
 
 const DEADLINE_MS = 10_000;
 /** Time for IMEX to connect after a start or a signal. */
@@ -21,10 +14,10 @@ const PERIOD_MS = 60_000;
 /** One slow answer should not make a broken connection look mended, but an old answer must not stand for ever. */
 const FAILURES_BEFORE_UNKNOWN = 2;
 
-/** Asks IMEX about its connections: rarely, because it asks every peer in turn. Readiness never depends on it. */
+/** Follows IMEX's connections, with few queries because each is costly. Readiness never depends on them. */
 export class ConnectionPoll {
   latest: Connections | undefined;
-  readonly #command: ControlCommand;
+  readonly #query: ConnectionQuery;
   readonly #onResult: () => void;
   readonly #unconnected: Troubles;
   readonly #log: Log;
@@ -34,14 +27,14 @@ export class ConnectionPoll {
   #layout: Layout | undefined;
   /** What the schedule was made for. */
   #subject: string | undefined;
-  #call: Promise<ControlResult> | undefined;
+  #call: Promise<ConnectionAnswer> | undefined;
   #endedAt = -Infinity;
   #retries = 0;
   #failures = 0;
   #timer: NodeJS.Timeout | undefined;
 
   constructor(configPath: string, log: Log, onResult: () => void) {
-    this.#command = new ControlCommand(configPath, ['-N', '-j'], DEADLINE_MS);
+    this.#query = new ConnectionQuery(configPath, DEADLINE_MS);
     this.#onResult = onResult;
     this.#unconnected = new Troubles(log, 'PeerUnconnected');
     this.#log = log;
@@ -68,7 +61,7 @@ export class ConnectionPoll {
     }
     clearTimeout(this.#timer);
     this.#call = undefined;
-    this.#command.cancel();
+    this.#query.cancel();
   }
 
   #schedule(delayMs: number): void {
@@ -78,7 +71,7 @@ export class ConnectionPoll {
 
   async #ask(layout: Layout): Promise<void> {
     const subject = this.#subject;
-    const call = (this.#call = this.#command.run());
+    const call = (this.#call = this.#query.ask(layout));
     const result = await call;
     if (this.#call !== call) return;
     this.#call = undefined;
@@ -90,16 +83,16 @@ export class ConnectionPoll {
   }
 
   /** Returns whether every peer is known to be connected. */
-  #take(result: ControlResult, layout: Layout): boolean {
-    const read = result.kind === 'ended' ? readConnections(result.stdout, layout) : undefined;
-    this.#failures = read ? 0 : this.#failures + 1;
-    if (!read) {
+  #take(read: ConnectionAnswer, layout: Layout): boolean {
+    if ('why' in read) {
+      this.#failures += 1;
       if (this.#failures >= FAILURES_BEFORE_UNKNOWN) this.#forgetStates();
       if (this.#failures === FAILURES_BEFORE_UNKNOWN) {
-        this.#log.warn('ConnectionsUnknown', `${whyUnread(result)}; this does not affect readiness`);
+        this.#log.warn('ConnectionsUnknown', `${read.why}; this does not affect readiness`);
       }
       return false;
     }
+    this.#failures = 0;
     const known = this.#sieve.sift(read.states, this.#endedAt);
     this.latest = { states: known, version: read.version ?? this.latest?.version };
     const states = layout.peers.map((peer) => ({ peer, state: known.get(peerKey(peer)) }));
@@ -113,10 +106,4 @@ export class ConnectionPoll {
   #forgetStates(): void {
     if (this.latest?.states.size) this.latest = { version: this.latest.version, states: new Map() };
   }
-}
-
-function whyUnread(result: ControlResult): string {
-  if (result.kind === 'unasked') return result.detail;
-  if (result.kind === 'timeout') return `nvidia-imex-ctl -N gave no answer within ${DEADLINE_MS / 1000} s`;
-  return `nvidia-imex-ctl -N printed no row for this node: ${quoted((result.stderr || result.stdout).trim())}`;
 }

@@ -2,7 +2,7 @@ import { renderConfig, type ImexConfig } from '../../core/imex-config.ts';
 import type { Layout } from '../../core/layout.ts';
 import type { Log } from '../../core/log.ts';
 import { messageOf } from '../../core/text.ts';
-import { ensureHosts } from '../../host/hosts-file.ts';
+import { HostsFile } from '../../host/hosts-file.ts';
 import { ensureFile } from '../../host/replace-file.ts';
 import { imexFilePaths } from '../../imex/file-paths.ts';
 import { readDriverTemplate, readHostTemplate } from '../../imex/template.ts';
@@ -13,7 +13,7 @@ export class ImexFiles {
   readonly configPath: string;
   readonly nodesPath: string;
   readonly config: ImexConfig;
-  readonly #hostsPath: string;
+  readonly #hosts: HostsFile;
   readonly #log: Log;
   #written: Layout | undefined;
 
@@ -21,7 +21,7 @@ export class ImexFiles {
     const { configPath, nodesPath } = imexFilePaths(configDir);
     this.configPath = configPath;
     this.nodesPath = nodesPath;
-    this.#hostsPath = hostsFile;
+    this.#hosts = new HostsFile(hostsFile);
     this.#log = log;
     const values = { nodesPath: this.nodesPath, overrides: imexSet };
     if (members.kind === 'plain-host') {
@@ -35,11 +35,15 @@ export class ImexFiles {
     }
   }
 
+  hostsTouched(): boolean {
+    return this.#hosts.touched();
+  }
+
   /** Writes those that differ from what they should be. Returns the first failure, having tried them all. */
   write(layout: Layout): string | undefined {
     const { nodes, hosts } = layout;
     const writers: [string, () => boolean][] = [
-      [this.#hostsPath, () => hosts !== undefined && ensureHosts(this.#hostsPath, nodes, hosts)],
+      [this.#hosts.path, () => hosts !== undefined && this.#hosts.ensure(nodes, hosts)],
       [this.nodesPath, () => ensureFile(this.nodesPath, nodes.map((node) => `${node}\n`).join(''))],
       [this.configPath, () => ensureFile(this.configPath, this.config.text)],
     ];

@@ -4,13 +4,15 @@ import type { Health } from '../../core/reason.ts';
 import { afterEvent, INITIAL, type Event, type Supervision } from '../../core/supervision/supervision.ts';
 import type { StateFile } from '../../host/state-file.ts';
 import type { Actions } from './actions.ts';
+import type { ImexFiles } from './imex-files.ts';
 
-/** The loop turns at least this often, to renew the state file and to look at a stopped child. */
+/** The loop turns at least this often, to renew the state file and to look at the hosts file and a stopped child. */
 const LONGEST_SLEEP_MS = 2000;
 
 export interface LoopOptions {
   rules: SupervisionRules;
   actions: Actions;
+  files: ImexFiles;
   stateFile: StateFile;
   /** Called at the end of each turn, when the state file is already up to date. */
   onTurn: (state: Supervision, health: Health) => void;
@@ -48,6 +50,7 @@ export class Loop {
       const change = this.#runStateChange();
       if (change?.stopped) this.#options.actions.query.cancel();
       if (change) this.#events.push(change);
+      if (this.#options.files.hostsTouched()) this.#events.push({ kind: 'files-touched' });
       const before = this.state;
       const timed = this.#events.length === 0;
       wakeAt = this.#act(now);

@@ -2,7 +2,7 @@ import { hostname } from 'node:os';
 import { InputError } from '../../core/input-error.ts';
 import { slotNames } from '../../core/peer-names.ts';
 import { messageOf, quoted } from '../../core/text.ts';
-import { ensureHosts } from '../../host/hosts-file.ts';
+import { HostsFile } from '../../host/hosts-file.ts';
 import { interfaceAddresses } from '../../host/interfaces.ts';
 import { lookUpName } from '../../host/name-lookup.ts';
 import { PeersSource } from '../../host/peers-source.ts';
@@ -48,7 +48,7 @@ export function plainHostRole(host: PlainHostSettings, context: RoleContext): Ro
     lastApiContact: () => undefined,
     cleanUp() {
       try {
-        ensureHosts(settings.hostsFile, [], new Map());
+        new HostsFile(settings.hostsFile).ensure([], new Map());
       } catch (error) {
         log.warn('FilesUnwritable', `the slots' names stay behind: ${messageOf(error)}`);
       }

@@ -1,11 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { certificatePaths } from '../../core/imex-config.ts';
-import type { Layout } from '../../core/layout.ts';
 import type { Log } from '../../core/log.ts';
 import type { NodeView } from '../../core/node-view.ts';
 import type { Health } from '../../core/reason.ts';
 import type { Supervision } from '../../core/supervision/supervision.ts';
-import { watchFiles } from '../../host/file-watch.ts';
 import { claimRuntimeDir } from '../../host/pid-file.ts';
 import { StateFile } from '../../host/state-file.ts';
 import { endLeftoverImex } from '../../imex/leftover.ts';
@@ -20,7 +18,6 @@ import type { Role } from './role.ts';
 import { Viewer } from './viewer.ts';
 
 const SHUTDOWN_DEADLINE_MS = 19_000;
-const HOSTS_WATCH_DELAY_MS = 2000;
 
 export interface SupervisorParts {
   settings: Settings;
@@ -40,7 +37,6 @@ export class Supervisor {
   readonly #stateFile: StateFile;
   readonly #release: () => void;
   readonly #leftoversGone: Promise<void>;
-  #hostsWatch: { layout: Layout; timer: NodeJS.Timeout } | 'begun' | undefined;
   #onChildGone: (() => void) | undefined;
 
   constructor(parts: SupervisorParts) {
@@ -54,6 +50,7 @@ export class Supervisor {
     this.loop = new Loop({
       rules: settings,
       actions: this.#actions,
+      files,
       stateFile: this.#stateFile,
       onTurn: (state, health) => this.#onTurn(state, health),
     });
@@ -98,10 +95,9 @@ export class Supervisor {
     this.loop.emit({ kind: 'shutdown' });
     const finished = role.reporters.map((reporter) => reporter.finish?.());
     await Promise.race([
-      Promise.allSettled([left, childGone, this.#leftoversGone, ...finished]),
+      Promise.allSettled([left, childGone, this.#actions.query.close(), this.#leftoversGone, ...finished]),
       sleep(SHUTDOWN_DEADLINE_MS),
     ]);
-    this.#actions.query.cancel();
     role.cleanUp?.();
     this.#stateFile.remove();
     this.#release();
@@ -115,18 +111,5 @@ export class Supervisor {
     const { view } = this;
     for (const reporter of role.reporters) reporter.update(view);
     if (!('pid' in state.child)) this.#onChildGone?.();
-    if (state.layout?.hosts) this.#watchHostsOnceSettled(state.layout);
-  }
-
-  /** Loading the watcher would slow a rack that is forming, and until then each new layout checks the file anyway. */
-  #watchHostsOnceSettled(layout: Layout): void {
-    if (this.#hostsWatch === 'begun' || this.#hostsWatch?.layout === layout) return;
-    const { settings, log } = this.#parts;
-    const begin = (): void => {
-      this.#hostsWatch = 'begun';
-      void watchFiles([settings.hostsFile], 'poll', log, () => this.loop.emit({ kind: 'files-touched' }));
-    };
-    clearTimeout(this.#hostsWatch?.timer);
-    this.#hostsWatch = { layout, timer: setTimeout(begin, HOSTS_WATCH_DELAY_MS) };
   }
 }

@@ -26,6 +26,7 @@ function ownPrograms(domain, pod, ...names) {
   return { folder, install };
 }
 
+const childrenOf = (pid) => readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').trim().split(' ').map(Number);
 const isAlive = (pid) => existsSync(`/proc/${pid}`) && !/\) Z /.test(readIfPresent(`/proc/${pid}/stat`));
 
 const missingProgram = (missing, present, reason) => async (stage) => {
@@ -152,6 +153,22 @@ export const childFaults = {
     assert.equal(pod.imex.starts(), 1);
   },
 
+  async 'query shell: its death changes no readiness, and the next one ends with a killed supervisor'(stage) {
+    const { pod } = await stage.form(1);
+    const shellOf = () => childrenOf(pod.pid).find((pid) => readIfPresent(`/proc/${pid}/comm`) === 'sh\n');
+    const first = await until(shellOf, 'a query shell');
+    const before = watchImex([pod]);
+    process.kill(first, 'SIGKILL');
+    const second = await until(() => shellOf() !== first && shellOf(), 'another query shell');
+    await untilQueried(pod, 2);
+    assert.deepEqual(logLines(pod, /IMEXUnresponsive: .*shell/), []);
+    await before.assertUndisturbed();
+
+    const last = shellOf() ?? second;
+    pod.signal('SIGKILL');
+    await until(() => !isAlive(last), 'the shell to end');
+  },
+
   async 'hung query: a hang of the query about peers does not touch readiness'(stage) {
     const { pod } = await stage.form(2, {}, { imex: { hangDomainQuery: true } });
     await until(() => pod.imex.journal('domain-query').length >= 2, 'the query to be given up and asked again');
@@ -185,10 +202,12 @@ export const childFaults = {
   async 'child handle race: IMEX and its query end in the same instant, and IMEX is started again'(stage) {
     const { domain, pod } = await stage.form(1);
     pod.imex.steer({ hang: true });
+    // From then on the query is the supervisor's own child.
+    await untilReason(pod, /^NotReady IMEXUnresponsive/);
     await untilQueried(pod, 1);
     // Frozen, so that it learns of both exits together.
     pod.signal('SIGSTOP');
-    const children = readFileSync(`/proc/${pod.pid}/task/${pod.pid}/children`, 'utf8').trim().split(' ');
+    const children = childrenOf(pod.pid);
     pod.imex.signal('SIGKILL');
     await until(() => !children.some(isAlive), 'IMEX and the query to end');
     pod.imex.steer({ hang: false });
