@@ -9,7 +9,8 @@ import { IMEX_CTL } from './programs.ts';
 
 /** After this long, the port is no longer trusted to show that IMEX is up: a firewall may hide it. */
 const PORT_FIRST_FOR_MS = 10_000;
-const PORT_POLL_MS = 15;
+const SHORTEST_PORT_GAP_MS = 25;
+const LONGEST_PORT_GAP_MS = 100;
 const PORT_WAIT_MS = 500;
 
 export interface StateQueryOptions {
@@ -35,7 +36,8 @@ export class StateQuery {
     // The query is answered by whichever IMEX has the port.
     if (foreign && !listensOn(pid, port)) return { kind: 'failure', detail: 'another process has the command port' };
     const young = !hasAnswered && performance.now() - startedAt < PORT_FIRST_FOR_MS;
-    if (young && !(await this.#awaitPort())) return { kind: 'failure', detail: 'the command port is not open' };
+    if (young && !(await this.#awaitPort(startedAt)))
+      return { kind: 'failure', detail: 'the command port is not open' };
 
     const began = performance.now();
     // A failure that follows an answer is asked again before it counts, and only that second call has to say why.
@@ -55,14 +57,15 @@ export class StateQuery {
   }
 
   /** A refused connect costs far less than a process, or than a turn of the loop. */
-  async #awaitPort(): Promise<boolean> {
+  async #awaitPort(startedAt: number): Promise<boolean> {
     const cancellations = this.#cancellations;
     const deadline = performance.now() + PORT_WAIT_MS;
     for (;;) {
       const open = await this.#options.portIsOpen();
       if (cancellations !== this.#cancellations) return false;
       if (open || performance.now() > deadline) return open;
-      await sleep(PORT_POLL_MS);
+      const age = performance.now() - startedAt;
+      await sleep(Math.min(Math.max(age / 8, SHORTEST_PORT_GAP_MS), LONGEST_PORT_GAP_MS));
     }
   }
 }
