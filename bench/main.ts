@@ -3,7 +3,7 @@ import { availableParallelism, cpus, totalmem } from 'node:os';
 import { startCluster, type Cluster } from '../sim/cluster/cluster.ts';
 import { commands, fleet } from './fleet.ts';
 import { formation } from './formation.ts';
-import { faults, idle, start } from './one-node.ts';
+import { bareNode, faults, idle, start } from './one-node.ts';
 import { soak } from './soak.ts';
 
 const BENCHMARKS: Record<string, (cluster: Cluster) => Promise<void>> = {
@@ -37,6 +37,7 @@ const cluster = await startCluster();
 try {
   for (const name of chosen) {
     console.log(name);
+    await bareNode();
     await BENCHMARKS[name]?.(cluster);
     await cluster.deleteDomains();
   }

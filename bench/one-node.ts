@@ -26,6 +26,18 @@ export async function startOne(cluster: Cluster): Promise<{ domain: Domain; pod:
   };
 }
 
+/** The same work in every run, so it shows how fast the machine is just now. */
+export async function bareNode(): Promise<void> {
+  const samples = await repeat(21, async () => {
+    const { stdout } = await execa(process.execPath, ['-p', 'JSON.stringify(process.cpuUsage())'], {
+      extendEnv: false,
+    });
+    const { user, system } = JSON.parse(stdout) as NodeJS.CpuUsage;
+    return (user + system) / 1e6;
+  });
+  show("a bare Node's CPU time", seconds(samples));
+}
+
 export async function start(cluster: Cluster): Promise<void> {
   show('start to Ready', seconds(await repeat(9, async () => (await startOne(cluster)).took)));
 }
