@@ -1,4 +1,5 @@
 import { readdirSync, readFileSync } from 'node:fs';
+import { queryShellOf } from '../sim/host/processes.ts';
 
 const MS_PER_TICK = 10;
 
@@ -10,21 +11,22 @@ export interface Usage {
 }
 
 /** Of the supervisor and its query shell together. */
-export function usageOf(pid: number | undefined): Usage {
-  const read = (of: unknown, name: string): string => readFileSync(`/proc/${of}/${name}`, 'utf8');
-  const children = read(pid, `task/${pid}/children`).split(' ').filter(Boolean);
-  const shells = children.filter((child) => read(child, 'comm') === 'sh\n');
-  const sum = (figure: (of: unknown) => number): number =>
-    [pid, ...shells].reduce((all: number, of) => all + figure(of), 0);
-  const ticks = (stat: string): number[] =>
-    stat
-      .slice(stat.lastIndexOf(')') + 2)
-      .split(' ')
-      .slice(11, 15)
-      .map(Number);
+export function usageOf(supervisor: number | undefined): Usage {
+  const shell = queryShellOf(supervisor);
+  const parts = (shell ? [supervisor, shell] : [supervisor]).map(usageOfOne);
+  const sum = (figure: keyof Usage): number => parts.reduce((all, part) => all + part[figure], 0);
+  return { residentMiB: sum('residentMiB'), openFiles: sum('openFiles'), cpuMs: sum('cpuMs') };
+}
+
+function usageOfOne(pid: number | undefined): Usage {
+  const stat = readFileSync(`/proc/${pid}/stat`, 'utf8');
+  const ticks = stat
+    .slice(stat.lastIndexOf(')') + 2)
+    .split(' ')
+    .slice(11, 15);
   return {
-    residentMiB: sum((of) => Number(/VmRSS:\s+(\d+)/.exec(read(of, 'status'))?.[1]) / 1024),
-    openFiles: sum((of) => readdirSync(`/proc/${of}/fd`).length),
-    cpuMs: sum((of) => ticks(read(of, 'stat')).reduce((all, count) => all + count, 0)) * MS_PER_TICK,
+    residentMiB: Number(/VmRSS:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]) / 1024,
+    openFiles: readdirSync(`/proc/${pid}/fd`).length,
+    cpuMs: ticks.reduce((sum, count) => sum + Number(count), 0) * MS_PER_TICK,
   };
 }

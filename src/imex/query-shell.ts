@@ -20,6 +20,7 @@ export class QueryShell {
   readonly #exited: Promise<void>;
   readonly #mark = `query-${Math.random().toString(36).slice(2)}:`;
   #output = '';
+  /** Set while a call runs. */
   #onEnd: ((result: ControlResult) => void) | undefined;
 
   constructor(args: readonly string[]) {
@@ -37,17 +38,15 @@ export class QueryShell {
   /** One at a time. */
   call(settle: (result: ControlResult) => void): ControlCall {
     this.#output = '';
-    let running = true;
     const ended = new Promise<void>((resolve) => {
       this.#onEnd = (result) => {
         this.#onEnd = undefined;
-        running = false;
         resolve();
         settle(result);
       };
     });
     this.#shell.stdin?.write('\n');
-    return { gone: ended, kill: () => void (running && this.end()) };
+    return { gone: ended, kill: () => void (this.#onEnd && this.end()) };
   }
 
   end(): Promise<void> {

@@ -2,9 +2,9 @@ import { peerAddress } from '../core/address.ts';
 import { CLIQUE_LABEL, type DaemonPod } from '../core/entry.ts';
 import { INDEX_ANNOTATION, REPLACED_ANNOTATION } from '../core/pod-report.ts';
 import { versionOf, type Pod } from './objects.ts';
-import { readOnce } from './read-once.ts';
+import { cachedPerObject } from './per-object.ts';
 
-export const readDaemonPod: (pod: Pod) => DaemonPod = readOnce(read);
+export const readDaemonPod: (pod: Pod) => DaemonPod = cachedPerObject(read);
 
 function read(pod: Pod): DaemonPod {
   const { metadata = {}, spec, status } = pod;

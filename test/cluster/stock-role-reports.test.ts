@@ -109,7 +109,7 @@ describe('under the stock role', { concurrency: true }, () => {
     assert.ok(a.imex.journal('domain-query').length >= asked + 2);
     assert.deepEqual([ready, child.version], [true, '580.95.05']);
     assert.doesNotMatch((await a.get('/metrics')).body, /^compute_domain_daemon_peer_connected/m);
-    assert.match(linesOf(a, 'ConnectionsUnknown').join(), /printed no row for this node .*\\u001b/);
+    assert.match(linesOf(a, 'ConnectionsUnknown').join(), /printed no row for this node \(.*\\u001b/);
     assert.equal(linesOf(a, 'PeerUnconnected').length, 1);
   });
 

@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, test } from 'node:test';
+import { isAlive } from '../../sim/host/processes.ts';
 import { temporaryFolder } from '../../sim/host/reaper.ts';
 import { until } from '../../sim/until.ts';
 
@@ -23,7 +24,6 @@ function command(script) {
   commands.push(ctl);
   return { ctl, pids: () => readFileSync(`${path}.pid`, 'utf8').match(/\d+/g) };
 }
-const isGone = (pid) => !existsSync(`/proc/${pid}`) || /\) Z /.test(readFileSync(`/proc/${pid}/stat`, 'utf8'));
 
 for (const manner of ['explained', 'routine']) {
   test(`${manner}: only a state on the last line is an answer, and READY needs exit code 0`, async () => {
@@ -45,7 +45,7 @@ for (const manner of ['explained', 'routine']) {
     assert.deepEqual(await result, { kind: 'timeout' });
     assert.equal((await ctl.run(manner)).stdout, 'READY\n');
     assert.equal(existsSync(`/proc/${call}`), false, 'the call must have been reaped before the next');
-    await until(() => isGone(child), 'the child to end');
+    await until(() => !isAlive(child), 'the child to end');
   });
 }
 
@@ -79,7 +79,7 @@ test('a shell that is killed or stopped in a call gives no answer, and is replac
     }
     assert.equal((await result).kind, kind);
     assert.equal((await ctl.run('routine')).stdout, 'READY\n');
-    await until(() => isGone(call) && isGone(shell), 'the call and its shell to end');
+    await until(() => !isAlive(call) && !isAlive(shell), 'the call and its shell to end');
   }
 });
 
@@ -89,7 +89,7 @@ test("cancelling ends a wrapper's children, though the wrapper has exited", asyn
   const [child] = await until(pids, 'the wrapper to start its child');
   ctl.cancel();
   assert.deepEqual(await result, { kind: 'timeout' });
-  await until(() => isGone(child), 'the child to end');
+  await until(() => !isAlive(child), 'the child to end');
 });
 
 test('cancelling does not throw when the process has been reaped and its pipes are still open', async () => {

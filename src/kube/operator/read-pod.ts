@@ -3,11 +3,11 @@ import { CLIQUE_LABEL } from '../../core/entry.ts';
 import type { Cause, PodFacts } from '../../core/operator/pod-facts.ts';
 import { parsePodReport, REPORT_ANNOTATION } from '../../core/pod-report.ts';
 import type { Pod } from '../objects.ts';
-import { readOnce } from '../read-once.ts';
+import { cachedPerObject } from '../per-object.ts';
 
 const DAEMON_CONTAINER = 'compute-domain-daemon';
 
-export const readPod: (pod: Pod) => PodFacts = readOnce(factsOf);
+export const readPod: (pod: Pod) => PodFacts = cachedPerObject(factsOf);
 
 function factsOf(pod: Pod): PodFacts {
   const { metadata, spec, status } = pod;

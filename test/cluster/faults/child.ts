@@ -4,6 +4,7 @@ import { existsSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSy
 import { createServer } from 'node:net';
 import { join, resolve } from 'node:path';
 import { untilAgreed } from '../../../sim/chaos/agreement.ts';
+import { childrenOf, isAlive, queryShellOf } from '../../../sim/host/processes.ts';
 import { readIfPresent } from '../../../sim/host/program.ts';
 import { sharedInstallation } from '../../../sim/imex/install.ts';
 import { until } from '../../../sim/until.ts';
@@ -25,9 +26,6 @@ function ownPrograms(domain, pod, ...names) {
   pod.env.PATH = folder;
   return { folder, install };
 }
-
-const childrenOf = (pid) => readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').trim().split(' ').map(Number);
-const isAlive = (pid) => existsSync(`/proc/${pid}`) && !/\) Z /.test(readIfPresent(`/proc/${pid}/stat`));
 
 const missingProgram = (missing, present, reason) => async (stage) => {
   const { domain, pod } = await stage.unstarted({}, { env: { IMEX_UNRESPONSIVE_TIMEOUT: '20s' } });
@@ -155,7 +153,7 @@ export const childFaults = {
 
   async 'query shell: its death changes no readiness, and the next one ends with a killed supervisor'(stage) {
     const { pod } = await stage.form(1);
-    const shellOf = () => childrenOf(pod.pid).find((pid) => readIfPresent(`/proc/${pid}/comm`) === 'sh\n');
+    const shellOf = () => queryShellOf(pod.pid);
     const first = await until(shellOf, 'a query shell');
     const before = watchImex([pod]);
     process.kill(first, 'SIGKILL');
