@@ -1,12 +1,12 @@
 // A process full of members. Each has the product's membership code and connections of its own, and no IMEX.
-import { SILENT_LOG } from '../src/core/log.ts';
-import { slotNames } from '../src/core/peer-names.ts';
-import { REPORT_ANNOTATION } from '../src/core/pod-report.ts';
+import { SILENT_LOG } from '../src/text/log.ts';
+import { slotNames } from '../src/core/model/names.ts';
+import { REPORT_ANNOTATION } from '../src/core/model/pod-report.ts';
 import { KubeClient, type ApiRequest } from '../src/kube/client.ts';
-import { ClusterSource } from '../src/kube/cluster-source.ts';
+import { ClusterSource } from '../src/daemon/cluster/source.ts';
 import { findCredentials } from '../src/kube/credentials.ts';
-import type { DomainIdentity } from '../src/kube/list-store.ts';
-import type { PodIdentity } from '../src/kube/own-pod.ts';
+import type { DomainIdentity } from '../src/daemon/cluster/list-store.ts';
+import type { PodIdentity } from '../src/daemon/cluster/own-pod.ts';
 
 const IMEX_STARTUP_MS = 200;
 

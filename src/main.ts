@@ -1,11 +1,11 @@
 import { Command, CommanderError } from 'commander';
-import { addCheckCommand } from './commands/check/command.ts';
-import { addStatusCommand } from './commands/status/command.ts';
-import { addWaitCommand } from './commands/wait/command.ts';
-import { InputError } from './core/input-error.ts';
-import { messageOf, printable } from './core/text.ts';
-import { writeTerminationLog } from './report/termination-log.ts';
-import { addSettingFlags } from './settings/flags.ts';
+import { addCheckCommand } from './cli/check/command.ts';
+import { addStatusCommand } from './cli/status/command.ts';
+import { addWaitCommand } from './cli/wait/command.ts';
+import { InputError } from './text/input-error.ts';
+import { messageOf, printable } from './text/printable.ts';
+import { writeTerminationLog } from './daemon/termination-log.ts';
+import { addSettingFlags } from './settings/catalogue.ts';
 import { VERSION } from './version.ts';
 
 const EXIT_FAILURE = 1;
@@ -25,7 +25,7 @@ program
   .command('run')
   .description('join the member list, run IMEX, and keep the entry true until SIGTERM')
   .configureHelp({ showGlobalOptions: true })
-  .action(async () => (await import('./commands/run/run.ts')).run(givenSettings()));
+  .action(async () => (await import('./daemon/run.ts')).run(givenSettings()));
 
 addCheckCommand(program, givenSettings);
 addStatusCommand(program);

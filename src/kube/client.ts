@@ -1,8 +1,7 @@
 import { request as httpRequest, type IncomingMessage } from 'node:http';
 import { request as httpsRequest } from 'node:https';
 import { finished } from 'node:stream';
-import { messageOf, shortened } from '../core/text.ts';
-import { ApiError } from './api-error.ts';
+import { messageOf, shortened } from '../text/printable.ts';
 import type { Access, Credentials } from './credentials.ts';
 
 const DEADLINE_MS = 10_000;
@@ -169,4 +168,20 @@ function refusal(code: number, body: string, retryAfter: string | undefined): Ap
   }
   const waitMs = Number(retryAfter) * 1000 || Date.parse(retryAfter ?? '') - Date.now() || 0;
   return new ApiError(code, `HTTP ${code}: ${shortened(message, 400)}`, Math.min(waitMs, LONGEST_RETRY_AFTER_MS));
+}
+
+/** A request that failed. `code` is the HTTP status, or 0 when no answer came and a write may have been applied. */
+export class ApiError extends Error {
+  readonly code: number;
+  readonly retryAfterMs: number;
+
+  constructor(code: number, message: string, retryAfterMs = 0) {
+    super(message);
+    this.code = code;
+    this.retryAfterMs = retryAfterMs;
+  }
+}
+
+export function asApiError(error: unknown): ApiError {
+  return error instanceof ApiError ? error : new ApiError(0, messageOf(error));
 }

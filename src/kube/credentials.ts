@@ -2,8 +2,8 @@ import { existsSync, readFileSync } from 'node:fs';
 import type { Agent } from 'node:http';
 import { Agent as HttpsAgent } from 'node:https';
 import { createSecureContext } from 'node:tls';
-import { InputError } from '../core/input-error.ts';
-import { messageOf } from '../core/text.ts';
+import { InputError } from '../text/input-error.ts';
+import { messageOf } from '../text/printable.ts';
 
 const ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
 

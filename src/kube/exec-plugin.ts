@@ -1,5 +1,5 @@
 import { spawn } from 'node:child_process';
-import { messageOf, quoted } from '../core/text.ts';
+import { messageOf, quoted } from '../text/printable.ts';
 
 /** Long enough for a login in a browser. */
 const DEADLINE_MS = 300_000;

@@ -5,8 +5,8 @@ import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import { load as parseYaml } from 'js-yaml';
-import { InputError } from '../core/input-error.ts';
-import { messageOf, quoted } from '../core/text.ts';
+import { InputError } from '../text/input-error.ts';
+import { messageOf, quoted } from '../text/printable.ts';
 import type { CredentialOptions, Credentials } from './credentials.ts';
 import { hasExpired, runExecPlugin, type ExecConfig, type ExecCredential } from './exec-plugin.ts';
 

@@ -1,4 +1,5 @@
 import type { V1ObjectMeta, V1Pod } from '@kubernetes/client-node';
+import type { Entry } from '../core/model/entry.ts';
 
 /** A library type as it comes over the wire, where times are strings. */
 export type Wire<T> = T extends Date ? string : T extends object ? { [K in keyof T]: Wire<T[K]> } : T;
@@ -45,4 +46,15 @@ export function resourcePath(apiVersion: string, resource: string, namespace?: s
 export function versionOf(object: KubeObject | undefined): bigint {
   const version = object?.metadata?.resourceVersion ?? '';
   return /^\d+$/.test(version) ? BigInt(version) : 0n;
+}
+
+/** Reads the entries of a clique or of a domain's status, in their stored order. */
+export function readEntries(stored: readonly StoredEntry[] | undefined): Entry[] {
+  return (stored ?? []).map((entry) => ({
+    node: entry.nodeName ?? entry.name ?? '',
+    address: entry.ipAddress,
+    clique: entry.cliqueID,
+    index: entry.index,
+    ready: entry.status === 'Ready',
+  }));
 }

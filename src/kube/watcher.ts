@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { apiBackoff } from '../core/backoff.ts';
-import { ApiError, asApiError } from './api-error.ts';
-import type { KubeClient } from './client.ts';
+import { apiBackoff } from '../core/timing.ts';
+import { ApiError, asApiError, type KubeClient } from './client.ts';
 import { LineBatches } from './line-batches.ts';
 import { listObjects, selectionUrl, type Selection } from './list.ts';
 import { versionOf, type KubeObject } from './objects.ts';

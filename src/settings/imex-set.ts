@@ -1,6 +1,6 @@
-import { holdsPem } from '../core/imex-config.ts';
-import { InputError } from '../core/input-error.ts';
-import { printable, quoted } from '../core/text.ts';
+import { holdsPem } from '../core/model/imex-config.ts';
+import { InputError } from '../text/input-error.ts';
+import { printable, quoted } from '../text/printable.ts';
 import { CATALOGUE } from './catalogue.ts';
 import type { SettingsReader } from './reader.ts';
 

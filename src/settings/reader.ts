@@ -1,8 +1,8 @@
 import { resolve } from 'node:path';
-import { peerAddress } from '../core/address.ts';
-import { parseDuration } from '../core/duration.ts';
-import { InputError } from '../core/input-error.ts';
-import { printable, quoted } from '../core/text.ts';
+import { peerAddress } from '../core/model/address.ts';
+import { parseDuration } from '../text/duration.ts';
+import { InputError } from '../text/input-error.ts';
+import { printable, quoted } from '../text/printable.ts';
 import { CATALOGUE, type GivenSettings, type SettingName } from './catalogue.ts';
 
 /** Reads given settings as typed values. Each error names the variable, the flag, the value and the fix. */

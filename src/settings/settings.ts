@@ -1,5 +1,5 @@
-import { canonicalAddress } from '../core/address.ts';
-import type { PeerNaming } from '../core/peer-names.ts';
+import { canonicalAddress } from '../core/model/address.ts';
+import type { PeerNaming } from '../core/model/names.ts';
 import type { GivenSettings } from './catalogue.ts';
 import { readMode, type Mode } from './gates.ts';
 import { readImexSet } from './imex-set.ts';

@@ -1,7 +1,7 @@
 // One container: the product's two state machines, with each of their inputs and outputs held until the world moves it.
 import assert from 'node:assert/strict';
 import { QUERY_DEADLINE_MS } from '../../src/core/supervision/child.ts';
-import { healthOf } from '../../src/core/supervision/health.ts';
+import { healthOf } from '../../src/core/supervision/explain.ts';
 import { Membership } from '../../src/core/membership/membership.ts';
 import { nextStep } from '../../src/core/supervision/next-step.ts';
 import { afterEvent, INITIAL } from '../../src/core/supervision/supervision.ts';

@@ -1,7 +1,7 @@
 // One versioned object, written with the product's own requests and an independent JSON Patch library.
 import assert from 'node:assert/strict';
 import { applyPatch } from 'rfc6902';
-import { cliqueStore, statusStore } from '../../src/kube/list-store.ts';
+import { cliqueStore, statusStore } from '../../src/daemon/cluster/list-store.ts';
 
 export const nameOf = (entry) => entry.nodeName ?? entry.name;
 export const entriesIn = (object) => object?.daemons ?? object?.status?.nodes ?? [];

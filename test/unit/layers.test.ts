@@ -5,30 +5,34 @@ import { test } from 'node:test';
 import { fileURLToPath } from 'node:url';
 
 const SOURCE = fileURLToPath(new URL('../../src', import.meta.url));
+/** Each folder imports only from itself and those before it. */
+const ORDER = ['version.ts', 'text', 'core', 'settings', 'kube', 'daemon', 'cli', 'main.ts', 'loader.ts'];
 
-const imports = readdirSync(SOURCE, { recursive: true })
+const files = readdirSync(SOURCE, { recursive: true })
   .filter((file) => file.endsWith('.ts'))
-  .flatMap((file) =>
-    [...readFileSync(join(SOURCE, file), 'utf8').matchAll(/(?:from |import\()'([^']+)'/g)].map(([, name]) => ({
-      file,
-      from: file.split('/')[0],
-      to: name.startsWith('.') ? relative(SOURCE, join(SOURCE, dirname(file), name)).split('/')[0] : undefined,
-      name,
-    })),
+  .map((path) => ({ path, text: readFileSync(join(SOURCE, path), 'utf8') }));
+const importsOf = (path) =>
+  [...(files.find((file) => file.path === path)?.text ?? '').matchAll(/(?:from |import\()'([^']+)'/g)].map(
+    ([, name]) => (name.startsWith('.') ? relative(SOURCE, join(SOURCE, dirname(path), name)) : name),
   );
+const rank = (path) => ORDER.indexOf(path.split('/')[0]);
 
-test('imports point one way: commands, then the I/O folders, then the core', () => {
-  const isTop = (part) => part === 'commands' || part.endsWith('.ts');
-  const allowed = ({ from, to, name }) =>
-    to === '..' ? name.endsWith('package.json') : isTop(from) || [from, 'core', 'version.ts'].includes(to);
-  assert.ok(imports.length > 100);
+test('imports point one way', () => {
   assert.deepEqual(
-    imports.filter((line) => line.to && !allowed(line)),
+    files.filter(({ path }) => rank(path) < 0),
     [],
   );
+  const upwards = files.flatMap(({ path }) =>
+    importsOf(path).flatMap((to) => (rank(to) > rank(path) ? `${path} imports ${to}` : [])),
+  );
+  assert.deepEqual(upwards, []);
 });
 
-test('the core imports nothing that can do I/O', () => {
-  const packages = imports.filter(({ from, to }) => from === 'core' && !to).map(({ name }) => name);
-  assert.deepEqual([...new Set(packages)], ['ipaddr.js']);
+test('the core imports nothing that can do I/O, through any other file', () => {
+  const reached = new Set(files.map(({ path }) => path).filter((path) => path.startsWith('core/')));
+  for (const path of reached) for (const to of importsOf(path)) reached.add(to);
+  assert.deepEqual(
+    [...reached].filter((name) => rank(name) < 0),
+    ['ipaddr.js'],
+  );
 });

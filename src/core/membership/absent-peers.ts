@@ -1,6 +1,6 @@
-import type { DaemonPod } from '../entry.ts';
+import type { DaemonPod } from '../model/entry.ts';
 import { RETURN_GRACE_MS } from './entry-losses.ts';
-import type { Member } from '../layout.ts';
+import type { Member } from '../model/layout.ts';
 
 interface Absence {
   peer: Member;

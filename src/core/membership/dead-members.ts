@@ -1,5 +1,5 @@
-import { peerAddress } from '../address.ts';
-import type { DaemonPod, Entry, Self } from '../entry.ts';
+import { peerAddress } from '../model/address.ts';
+import type { DaemonPod, Entry, Self } from '../model/entry.ts';
 
 export const PROBE_DEADLINE_MS = 2000;
 const PROBE_PERIOD_MS = 2000;

@@ -1,4 +1,4 @@
-import type { Entry, StoredList } from '../entry.ts';
+import type { Entry, StoredList } from '../model/entry.ts';
 import type { ListWrite } from './list-write.ts';
 
 export type Operation = { op: 'add' | 'test'; path: string; value: unknown } | { op: 'remove'; path: string };

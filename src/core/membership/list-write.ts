@@ -1,4 +1,4 @@
-import type { Entry, StoredList } from '../entry.ts';
+import type { Entry, StoredList } from '../model/entry.ts';
 
 /** A change to the member list. Entries are those of `list`, the copy from which it was planned. */
 export type ListWrite =

@@ -1,12 +1,19 @@
+import type { DaemonPod, Entry, StoredList } from '../model/entry.ts';
+import type { Placement } from '../model/layout.ts';
 import { AbsentPeers } from './absent-peers.ts';
 import { DeadMembers, type Probe, type ProbeResult, type Verdict } from './dead-members.ts';
-import type { DaemonPod, Entry, StoredList } from '../entry.ts';
 import { EntryLosses, RETURN_GRACE_MS } from './entry-losses.ts';
 import type { ListWrite, WriteOutcome } from './list-write.ts';
-import type { Placement } from '../member-source.ts';
 import { placementOf } from './placement.ts';
-import { entriesOf, findSeat, hasOwnAddress, hasSuccessor } from './seat.ts';
-import type { ClusterView, MembershipRules, Seat } from './seat.ts';
+import {
+  entriesOf,
+  findSeat,
+  hasOwnAddress,
+  hasSuccessor,
+  type ClusterView,
+  type MembershipRules,
+  type Seat,
+} from './seat.ts';
 import { readPeers } from './slots.ts';
 import { joinWait, leaveWait, podsAhead, slack } from './turns.ts';
 import { WritePacing } from './write-pacing.ts';

@@ -1,5 +1,4 @@
-import { layoutByAddresses, layoutByNames, type Member } from '../layout.ts';
-import type { Placement } from '../member-source.ts';
+import { layoutByAddresses, layoutByNames, type Member, type Placement } from '../model/layout.ts';
 import { entriesOf, type ClusterView, type MembershipRules, type Seat } from './seat.ts';
 
 /** What a seat means for IMEX. `trouble` is why the last write failed. */

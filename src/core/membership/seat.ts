@@ -1,5 +1,5 @@
-import { canonicalAddress } from '../address.ts';
-import type { DaemonPod, Entry, MemberList, Self } from '../entry.ts';
+import { canonicalAddress } from '../model/address.ts';
+import type { DaemonPod, Entry, MemberList, Self } from '../model/entry.ts';
 import { chooseSlot, slotHolders, type SlotChoice } from './slots.ts';
 
 export interface MembershipRules {

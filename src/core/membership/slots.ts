@@ -1,7 +1,7 @@
-import { peerAddress } from '../address.ts';
-import type { DaemonPod, Entry, Self } from '../entry.ts';
-import type { Member } from '../layout.ts';
-import { quoted } from '../text.ts';
+import { peerAddress } from '../model/address.ts';
+import type { DaemonPod, Entry, Self } from '../model/entry.ts';
+import type { Member } from '../model/layout.ts';
+import { quoted } from '../../text/printable.ts';
 
 /** Who holds each index of a clique. Where two entries claim one, all daemons agree on the earlier in the list. */
 export function slotHolders(entries: readonly Entry[], clique: string, slots: number): Map<number, Entry> {

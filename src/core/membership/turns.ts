@@ -1,4 +1,4 @@
-import type { DaemonPod } from '../entry.ts';
+import type { DaemonPod } from '../model/entry.ts';
 import { entriesOf, type ClusterView } from './seat.ts';
 
 const SHORTEST_JOIN_TURN_MS = 400;

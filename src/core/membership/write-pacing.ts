@@ -1,4 +1,4 @@
-import { apiBackoff } from '../backoff.ts';
+import { apiBackoff } from '../timing.ts';
 import type { WriteOutcome } from './list-write.ts';
 
 /** How long the watch gets to bring the copy that explains an outcome. */

@@ -1,4 +1,4 @@
-import type { RestartReason, SignalReason } from '../measurement.ts';
+import type { RestartReason, SignalReason } from '../model/measurement.ts';
 
 export const QUERY_PERIOD_MS = 2000;
 export const QUERY_DEADLINE_MS = 3000;

@@ -1,6 +1,6 @@
 import { dueSignal, type Running, type StopCause } from './child.ts';
-import type { Layout } from '../layout.ts';
-import type { SignalReason } from '../measurement.ts';
+import type { Layout } from '../model/layout.ts';
+import type { SignalReason } from '../model/measurement.ts';
 import type { Supervision } from './supervision.ts';
 
 export const TERMINATION_GRACE_MS = 15_000;

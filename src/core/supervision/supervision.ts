@@ -1,7 +1,6 @@
+import { sameLayout, type Layout, type Placement } from '../model/layout.ts';
 import { afterQuery, afterRunState, started, type Child, type QueryResult, type Running } from './child.ts';
-import { sameLayout, type Layout } from '../layout.ts';
-import type { Placement } from '../member-source.ts';
-import { diffPeers, type AddressMap } from '../peer-diff.ts';
+import { diffPeers, type AddressMap } from './signals.ts';
 
 const FIRST_CRASH_DELAY_MS = 1000;
 const LONGEST_CRASH_DELAY_MS = 30_000;

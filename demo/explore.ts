@@ -1,0 +1,26 @@
+import { dirname } from 'node:path';
+import type { Domain } from '../sim/cluster/domain.ts';
+import { DAEMON } from '../sim/cluster/pod.ts';
+import { DRIVER_NAMESPACE } from '../sim/control-plane/driver.ts';
+
+function quote(word: string): string {
+  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
+}
+
+/** Shell lines with which to look at the running demo, and to disturb it. */
+export function explorationLines(domain: Domain): string[] {
+  const { plane } = domain;
+  const pod = domain.pod('node-a');
+  return [
+    `export KUBECONFIG=${quote(plane.kubeconfig)}`,
+    `export PATH=${quote(dirname(DAEMON))}:${quote(dirname(plane.binaries.kubectl))}:"$PATH"`,
+    `compute-domain-daemon status ${domain.name}`,
+    `kubectl get computedomain ${domain.name} -o yaml`,
+    `kubectl -n ${DRIVER_NAMESPACE} get computedomaincliques -o yaml`,
+    `kubectl -n ${DRIVER_NAMESPACE} get pods -o wide`,
+    ...['readyz', 'status', 'metrics'].map((page) => `curl ${pod.url}/${page}`),
+    `cat ${quote(pod.logFile)}`,
+    `kill -STOP ${pod.imex.pid()}  # the IMEX of ${pod.nodeName}`,
+    `kill -CONT ${pod.imex.pid()}`,
+  ];
+}

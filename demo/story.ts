@@ -1,0 +1,142 @@
+import assert from 'node:assert/strict';
+import { execa } from 'execa';
+import type { Domain } from '../sim/cluster/domain.ts';
+import { DAEMON, type Pod } from '../sim/cluster/pod.ts';
+import { until } from '../sim/until.ts';
+import { paint, say } from './screen.ts';
+
+export interface Step {
+  title: string;
+  /** Throws if the daemons do not do what they should. Returns what it has checked. */
+  play(domain: Domain): Promise<string[]>;
+}
+
+export const NODES = ['node-a', 'node-b', 'node-c', 'node-d'];
+
+/** Runs the command as an operator would, and shows what it printed. */
+async function operator(domain: Domain, args: string[]): Promise<string> {
+  const env = { KUBECONFIG: domain.plane.kubeconfig };
+  const { all, exitCode } = await execa(DAEMON, args, { env, all: true, reject: false });
+  say(`\n    ${paint('cyan', `$ compute-domain-daemon ${args.join(' ')}`)}`);
+  for (const line of all.split('\n')) say(`    ${line}`.trimEnd());
+  assert.ok(exitCode === 0, `${args[0]} exited with ${exitCode}`);
+  return all;
+}
+
+function running(domain: Domain): Pod[] {
+  return domain.pods.filter((pod) => pod.running);
+}
+
+async function everyImexKnowsEveryMember(domain: Domain): Promise<void> {
+  const entries = await domain.entries();
+  const knowsAll = (pod: Pod): boolean =>
+    entries.every(({ index, ipAddress }) => pod.imex.view()?.addresses[index] === ipAddress);
+  await until(() => running(domain).every(knowsAll), 'every IMEX to know the address of every member');
+}
+
+/** Returns the check that each of these IMEXes is still its first process and has had `added` more signals. */
+function expectSignals(pods: Pod[], added: number): () => void {
+  const before = pods.map(({ imex }) => imex.signals());
+  return () => {
+    for (const [at, { imex, nodeName }] of pods.entries()) {
+      const signals = imex.signals() - (before[at] ?? 0);
+      assert.equal(signals, added, `the IMEX of ${nodeName} got ${signals} signals, not ${added}`);
+      assert.equal(imex.starts(), 1, `the IMEX of ${nodeName} was restarted`);
+    }
+  };
+}
+
+async function settle(pods: Pod[]): Promise<void> {
+  say(paint('dim', `${' '.repeat(13)}watching for a few more health queries, in case a signal is still to come`));
+  await Promise.all(pods.map(({ imex }) => imex.untilSettled()));
+}
+
+async function form(domain: Domain): Promise<string[]> {
+  await domain.addPods(NODES);
+  await operator(domain, ['wait', domain.name, '--timeout', '2m']);
+  say();
+  const entries = await domain.entries();
+  assert.deepEqual(
+    entries.map(({ index, status }) => `${index} ${status}`).sort(),
+    NODES.map((_, index) => `${index} Ready`),
+  );
+  await domain.untilStatus('Ready');
+  await everyImexKnowsEveryMember(domain);
+  await settle(domain.pods);
+  return [
+    'wait returned with four Ready entries, each under an index of its own',
+    'every IMEX knows the address of every member',
+  ];
+}
+
+async function stop(domain: Domain): Promise<string[]> {
+  const pod = domain.pod('node-b');
+  pod.imex.signal('SIGSTOP');
+  await pod.untilEntry('NotReady');
+  await domain.untilStatus('NotReady');
+  assert.equal((await domain.entries()).length, NODES.length, 'an entry has gone');
+  const probe = await pod.check();
+  assert.ok(!probe.passed && probe.output.includes('IMEXStopped'), `check says: ${probe.output}`);
+  // The reason reaches the pod's annotation a moment after the entry.
+  await until(
+    async () => JSON.stringify((await pod.object())?.metadata.annotations).includes('IMEXStopped'),
+    'the reason',
+  );
+  assert.match(await operator(domain, ['status', domain.name]), /node-b.*IMEXStopped/);
+  return [
+    'the entry stays, NotReady, and so the domain is NotReady',
+    'the probe fails, and status names the node and the reason',
+  ];
+}
+
+async function resume(domain: Domain): Promise<string[]> {
+  const pod = domain.pod('node-b');
+  const before = await pod.entry();
+  const undisturbed = expectSignals(domain.pods, 0);
+  pod.imex.signal('SIGCONT');
+  assert.deepEqual(await pod.untilEntry('Ready'), { ...before, status: 'Ready' });
+  await domain.untilStatus('Ready');
+  await settle(domain.pods);
+  undisturbed();
+  return ['Ready again, with the same index and clique', 'no IMEX was signalled or restarted'];
+}
+
+async function leave(domain: Domain): Promise<string[]> {
+  const pod = domain.pod('node-c');
+  const survivors = running(domain).filter((other) => other !== pod);
+  const undisturbed = expectSignals(survivors, 0);
+  await pod.delete();
+  assert.equal(pod.exit?.code, 0, 'the daemon of node-c did not exit cleanly');
+  assert.match(pod.log(), /Successfully removed daemon/);
+  await domain.untilReady(survivors.length);
+  await domain.untilStatus('NotReady');
+  await settle(survivors);
+  undisturbed();
+  return [
+    'its daemon removed its entry and exited with 0',
+    'no signal and no restart: there is no new address to learn',
+  ];
+}
+
+async function replace(domain: Domain): Promise<string[]> {
+  const survivors = running(domain);
+  const signalledOnce = expectSignals(survivors, 1);
+  const pod = await domain.addPod('node-e');
+  const { index } = await pod.untilEntry('Ready');
+  assert.equal(index, domain.pod('node-c').imex.view()?.index, 'node-e did not take the free index');
+  await domain.untilStatus('Ready');
+  await everyImexKnowsEveryMember(domain);
+  signalledOnce();
+  return [
+    `node-e took the free index, ${index}`,
+    'each other IMEX got one SIGUSR1, learned the new address and kept running',
+  ];
+}
+
+export const STORY: Step[] = [
+  { title: 'Four daemons start, and the domain forms', play: form },
+  { title: 'The IMEX of node-b is stopped (SIGSTOP)', play: stop },
+  { title: 'It is continued (SIGCONT)', play: resume },
+  { title: 'node-c leaves', play: leave },
+  { title: 'node-e joins in its place', play: replace },
+];

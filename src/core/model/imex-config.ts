@@ -1,0 +1,109 @@
+import { InputError } from '../../text/input-error.ts';
+import { quoted } from '../../text/printable.ts';
+
+const DEFAULT_PEER_PORT = 50_000;
+const DEFAULT_COMMAND_PORT = 50_005;
+const CERTIFICATE_KEYS = ['SERVER', 'CLIENT'].flatMap((side) =>
+  ['KEY', 'CERT', 'CERT_AUTH'].map((part) => `IMEX_${side}_${part}`),
+);
+const SETTING_LINE = /^[ \t]*(\w+)[ \t]*=([^\r\n]*)/gm;
+
+export interface Template {
+  /** For error messages. */
+  path: string;
+  text: string;
+}
+
+export interface ConfigValues {
+  /** Empty lets IMEX answer queries on all of the node's addresses. */
+  address: string;
+  nodesPath: string;
+  overrides: ReadonlyMap<string, string>;
+}
+
+export interface ImexConfig {
+  text: string;
+  /** Overrides that the template has no line for: IMEX ignores a misspelt key. */
+  addedKeys: string[];
+  /** The nodes file that the template itself names, which ours takes the place of. */
+  templateNodesPath: string | undefined;
+  peerPort: number;
+  command: { address: string; port: number };
+  settings: ReadonlyMap<string, string>;
+}
+
+/** Fills in the template, lays the overrides over it, and forces what supervision needs. All else stays as it is. */
+export function renderConfig(template: Template, { address, nodesPath, overrides }: ConfigValues): ImexConfig {
+  const filled = fillPlaceholders(template, { IMEXCmdBindInterfaceIP: address, IMEXDaemonNodesConfigPath: nodesPath });
+  const given = readSettings(filled);
+  const wanted = new Map([
+    ['IMEX_CMD_PORT', given.get('IMEX_CMD_PORT') || String(DEFAULT_COMMAND_PORT)],
+    ...overrides,
+    ['DAEMONIZE', '0'],
+    ['IMEX_CMD_ENABLED', '1'],
+    ['IMEX_NODE_CONFIG_FILE', nodesPath],
+  ]);
+  if (address) wanted.set('IMEX_CMD_BIND_INTERFACE_IP', address);
+
+  const text = withSettings(filled, wanted, given);
+  const settings = readSettings(text);
+  const port = (key: string, fallback: number): number => {
+    const value = settings.get(key) || String(fallback);
+    if (/^\d+$/.test(value) && Number(value) >= 1 && Number(value) <= 65_535) return Number(value);
+    throw new InputError(`${quoted(template.path)}: ${key} is ${quoted(value)}: use a port from 1 to 65535`);
+  };
+  return {
+    text,
+    addedKeys: [...overrides.keys()].filter((key) => !given.has(key)),
+    templateNodesPath: readSettings(template.text).get('IMEX_NODE_CONFIG_FILE')?.match(/^\/.*/)?.[0],
+    peerPort: port('SERVER_PORT', DEFAULT_PEER_PORT),
+    command: {
+      address: settings.get('IMEX_CMD_BIND_INTERFACE_IP') || '127.0.0.1',
+      port: port('IMEX_CMD_PORT', DEFAULT_COMMAND_PORT),
+    },
+    settings,
+  };
+}
+
+/** The mTLS files that IMEX reads again on SIGUSR1. */
+export function certificatePaths(
+  { settings }: ImexConfig,
+  environment: Readonly<Record<string, string | undefined>>,
+): string[] {
+  const source = settings.get('IMEX_AUTH_SOURCE');
+  if (settings.get('IMEX_ENABLE_AUTH_ENCRYPTION') !== '1' || (source !== 'FILE' && source !== 'ENV_PATH')) return [];
+  const values = CERTIFICATE_KEYS.map((key) => settings.get(key) ?? '');
+  const paths = values.map((value) => (source === 'FILE' ? value : (environment[value] ?? '')));
+  // A path can end up in the log, so a key that was put in its place is not one.
+  return [...new Set(paths)].filter((path) => path !== '' && !holdsPem(path));
+}
+
+export function holdsPem(text: string): boolean {
+  return text.includes('-----BEGIN');
+}
+
+function fillPlaceholders({ path, text }: Template, values: Record<string, string>): string {
+  const known = new Map(Object.entries(values).map(([name, value]) => [`.${name}`, value]));
+  const unmarked = text.replace(/^\ufeff/, '');
+  return unmarked.replace(/\{\{(.*?)(\}\}|$)/gm, (placeholder, name: string, end: string, offset: number) => {
+    const value = end ? known.get(name.trim()) : undefined;
+    if (value !== undefined) return value;
+    const line = unmarked.slice(0, offset).split('\n').length;
+    const names = [...known.keys()].map((key) => `{{ ${key} }}`).join(' and ');
+    throw new InputError(
+      `${quoted(path)} line ${line}: the placeholder ${quoted(placeholder)} is unknown: this release fills in only ${names}, so use a release that matches the driver`,
+    );
+  });
+}
+
+function readSettings(text: string): Map<string, string> {
+  return new Map([...text.matchAll(SETTING_LINE)].map(([, key = '', value = '']) => [key, value.trim()]));
+}
+
+function withSettings(text: string, wanted: ReadonlyMap<string, string>, given: ReadonlyMap<string, string>): string {
+  const replaced = text.replace(SETTING_LINE, (line, key: string) =>
+    wanted.has(key) ? `${key}=${wanted.get(key)}` : line,
+  );
+  const added = [...wanted].filter(([key]) => !given.has(key)).map(([key, value]) => `${key}=${value}\n`);
+  return added.length === 0 ? replaced : `${replaced.replace(/([^\n])$/, '$1\n')}${added.join('')}`;
+}

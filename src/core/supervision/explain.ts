@@ -1,0 +1,58 @@
+import { answersReady, type Running, type StopCause } from './child.ts';
+import type { Health, Reason } from '../model/health.ts';
+import type { Supervision } from './supervision.ts';
+
+const STARTING_STATES = ['INITIALIZING', 'STARTING_AUTH_SERVER', 'INIT_GPU'];
+const FOREIGN = "another process listens on IMEX's command port, probably the host's own nvidia-imex: stop that one";
+
+export const STOP_CAUSES: Readonly<Record<StopCause, string>> = {
+  identity: 'its place in the nodes file has changed',
+  unresponsive: 'it gave no answer for IMEX_UNRESPONSIVE_TIMEOUT',
+  'no-slot': 'this node no longer has a slot',
+  shutdown: 'the supervisor is shutting down',
+};
+
+export function healthOf(state: Supervision): Health {
+  const [reason, message] = explain(state);
+  const ready = reason === 'IMEXReady' || reason === 'NoClique';
+  return { reason, message, ready, serving: ready || (answersReady(state.child) && !state.shuttingDown) };
+}
+
+function explain(state: Supervision): [Reason, string] {
+  const { placement, child, layout, lastExit } = state;
+  if (state.shuttingDown) return ['ShuttingDown', STOP_CAUSES.shutdown];
+  const unwritable = (layout && state.files.error) || state.stateFileError;
+  if (unwritable) return ['FilesUnwritable', unwritable];
+  if (!layout && placement.kind !== 'placed') return [placement.reason, placement.message];
+
+  const foreign = state.foreign ? `; ${FOREIGN}` : '';
+  switch (child.phase) {
+    case 'absent':
+    case 'preparing':
+    case 'prepared':
+      if (!lastExit) return ['IMEXStarting', `nvidia-imex has not answered yet${foreign}`];
+      return ['IMEXExited', `nvidia-imex ${lastExit}; it will be started again${foreign}`];
+    case 'terminating':
+      return ['IMEXStarting', `nvidia-imex is being restarted because ${STOP_CAUSES[child.cause]}`];
+    case 'running':
+      return explainRunning(child, `${lastExit ? `; the last one ${lastExit}` : ''}${foreign}`);
+  }
+}
+
+function explainRunning({ sight, pid, hasBeenReady }: Running, history: string): [Reason, string] {
+  switch (sight.kind) {
+    case 'starting':
+      return ['IMEXStarting', `nvidia-imex has not answered yet${history}`];
+    case 'stopped':
+    case 'resumed':
+      return ['IMEXStopped', `nvidia-imex (pid ${pid}) was stopped by a signal; SIGCONT lets it go on`];
+    case 'silent':
+      return ['IMEXUnresponsive', `nvidia-imex (pid ${pid}) runs, but the query failed: ${sight.detail}`];
+    case 'answered':
+      if (sight.state === 'READY') return ['IMEXReady', 'nvidia-imex answers READY'];
+      return [
+        !hasBeenReady && STARTING_STATES.includes(sight.state) ? 'IMEXStarting' : 'IMEXNotReady',
+        `nvidia-imex answers ${sight.state}`,
+      ];
+  }
+}

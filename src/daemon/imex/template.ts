@@ -1,0 +1,40 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Template } from '../../core/model/imex-config.ts';
+import { InputError } from '../../text/input-error.ts';
+import { messageOf, quoted } from '../../text/printable.ts';
+
+const TEMPLATE_FILE = 'imexd.cfg.tmpl';
+
+/** What rendering forces is added to this. */
+const MINIMUM = `# Written by compute-domain-daemon. Change it through IMEX_SET.
+LOG_LEVEL=4
+LOG_FILE_NAME=
+SERVER_PORT=50000
+IMEX_CMD_PORT=50005
+IMEX_WAIT_FOR_QUORUM=RECOVERY
+IMEX_NODE_DISCONNECTED_GRACE_TIME=-1
+`;
+
+export function readDriverTemplate(configDir: string): Template {
+  const fix =
+    "the driver's kubelet plugin puts it there, so check that its CDI mount is in place, or name the folder that has it";
+  return read(join(configDir, TEMPLATE_FILE), 'CONFIG_DIR (--config-dir)', fix);
+}
+
+/** On a plain host: a template in the config folder, else the host's own IMEX config, else a built-in minimum. */
+export function readHostTemplate(configDir: string, hostConfig: { path: string; named: boolean }): Template {
+  const own = join(configDir, TEMPLATE_FILE);
+  if (!hostConfig.named && existsSync(own))
+    return read(own, 'CONFIG_DIR (--config-dir)', 'make it readable, or remove it');
+  if (!hostConfig.named && !existsSync(hostConfig.path)) return { path: 'the built-in config', text: MINIMUM };
+  return read(hostConfig.path, 'HOST_IMEX_CONFIG (--host-imex-config)', 'name an IMEX config that can be read');
+}
+
+function read(path: string, setting: string, fix: string): Template {
+  try {
+    return { path, text: readFileSync(path, 'utf8') };
+  } catch (error) {
+    throw new InputError(`${setting}: ${quoted(path)} cannot be read (${messageOf(error)}): ${fix}`);
+  }
+}

@@ -1,0 +1,22 @@
+import { networkInterfaces } from 'node:os';
+import { canonicalAddress } from '../core/model/address.ts';
+import type { InterfaceAddress } from '../core/peers-file/roster.ts';
+
+/** Those that are up and have a link. None where a sandbox forbids the netlink socket that lists them. */
+export function readInterfaces(): ReturnType<typeof networkInterfaces> {
+  try {
+    return networkInterfaces();
+  } catch {
+    return {};
+  }
+}
+
+export function interfaceAddresses(): InterfaceAddress[] {
+  return Object.values(readInterfaces())
+    .flatMap((addresses) => addresses ?? [])
+    .flatMap(({ address: text, cidr }) => {
+      const address = canonicalAddress(text);
+      const prefixLength = Number(cidr?.split('/')[1] ?? (text.includes(':') ? 128 : 32));
+      return address ? [{ address, prefixLength }] : [];
+    });
+}

@@ -1,0 +1,104 @@
+import { execFile } from 'node:child_process';
+import type { NodeView } from '../../core/model/node-view.ts';
+import { Troubles, type Log } from '../../text/log.ts';
+import { printable, shortened, counted } from '../../text/printable.ts';
+
+const SEND_DEADLINE_MS = 6000;
+/** So that two pings in a row can be lost. */
+const PINGS_PER_PERIOD = 4;
+const LONGEST_STATUS = 500;
+
+export interface NotifierOptions {
+  environment: Readonly<Record<string, string | undefined>>;
+  /** Why the peers file is not in force. */
+  lag: () => string | null;
+  isReloading: () => boolean;
+  log: Log;
+}
+
+type Phase = 'READY' | 'RELOADING' | 'STOPPING';
+
+/**
+ * A reporter that speaks systemd's notify protocol. Node cannot send a Unix datagram, so `systemd-notify` does, one
+ * message at a time. Only the loop's turns lead to a ping, so a loop that is stuck sets off the watchdog.
+ */
+export class SystemdNotifier {
+  readonly #options: NotifierOptions;
+  readonly #troubles: Troubles;
+  readonly #pingGapMs: number;
+  /** Changes of phase that systemd has not been told of, oldest first. */
+  readonly #untold: Phase[] = [];
+  #phase: Phase | undefined;
+  #status = '';
+  #toldStatus = '';
+  #pingDue = false;
+  #pingedAt = -Infinity;
+  #sending: Promise<void> | undefined;
+
+  constructor(options: NotifierOptions) {
+    const { WATCHDOG_USEC, WATCHDOG_PID } = options.environment;
+    const watched = Number(WATCHDOG_USEC) > 0 && (!WATCHDOG_PID || Number(WATCHDOG_PID) === process.pid);
+    this.#options = options;
+    this.#troubles = new Troubles(options.log, 'NotifyFailed');
+    this.#pingGapMs = watched ? Number(WATCHDOG_USEC) / 1000 / PINGS_PER_PERIOD : NaN;
+  }
+
+  update({ ready, reason, message, index, peers }: NodeView): void {
+    const place = index === null ? null : `index ${index}, ${counted(peers.length, 'peer')}`;
+    const lag = this.#options.lag();
+    const parts = [`${ready ? 'Ready' : 'NotReady'} ${reason}: ${message}`, place, lag === message ? null : lag];
+    this.#status = shortened(printable(parts.filter(Boolean).join('; ')), LONGEST_STATUS);
+    this.#pingDue = performance.now() - this.#pingedAt >= this.#pingGapMs;
+    if (reason === 'ShuttingDown') this.#enter('STOPPING');
+    else if (this.#phase !== 'RELOADING' || !this.#options.isReloading()) this.#enter('READY');
+    void this.#flush();
+  }
+
+  noteReload(): void {
+    if (this.#phase === 'READY' && this.#untold.length < 2) this.#enter('RELOADING');
+    void this.#flush();
+  }
+
+  finish(): Promise<void> {
+    this.#enter('STOPPING');
+    return this.#flush();
+  }
+
+  #enter(phase: Phase): void {
+    if (this.#phase !== phase && this.#phase !== 'STOPPING') this.#untold.push((this.#phase = phase));
+  }
+
+  #flush(): Promise<void> {
+    if (this.#untold.length === 0 && !this.#pingDue && this.#status === this.#toldStatus) {
+      return this.#sending ?? Promise.resolve();
+    }
+    // What could not be sent is tried again at the next turn.
+    return (this.#sending ??= this.#sendNext().then((sent) => {
+      this.#sending = undefined;
+      return sent ? this.#flush() : undefined;
+    }));
+  }
+
+  async #sendNext(): Promise<boolean> {
+    const [phase] = this.#untold;
+    const [status, ping] = [this.#status, this.#pingDue];
+    const failure = await send([...(phase ? [`${phase}=1`] : []), `STATUS=${status}`, ...(ping ? ['WATCHDOG=1'] : [])]);
+    this.#troubles.set([failure]);
+    if (failure) return false;
+    if (phase) this.#untold.shift();
+    if (ping) [this.#pingDue, this.#pingedAt] = [false, performance.now()];
+    this.#toldStatus = status;
+    return true;
+  }
+}
+
+/** Resolves to what went wrong, if anything did. */
+function send(fields: string[]): Promise<string | undefined> {
+  const failure = (why: string): string => `systemd-notify failed (${why}): systemd hears nothing until it works`;
+  return new Promise<string | undefined>((resolve) => {
+    execFile('systemd-notify', fields, { timeout: SEND_DEADLINE_MS, killSignal: 'SIGKILL' }, (error, _, stderr) => {
+      const why = error?.code === 'ENOENT' ? 'it is not on PATH' : stderr.trim() || `${error?.code ?? 'no answer'}`;
+      resolve(error ? failure(why) : undefined);
+    });
+  }).catch((error: NodeJS.ErrnoException) => failure(`${error.code}`));
+}

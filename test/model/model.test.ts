@@ -1,0 +1,38 @@
+// MODEL_SEED and MODEL_RUNS explore further than the fixed seed does.
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import fc from 'fast-check';
+import { MOVES } from './moves.ts';
+import { World } from './world.ts';
+
+const seed = Number(process.env.MODEL_SEED ?? 1);
+const numRuns = Number(process.env.MODEL_RUNS ?? 100);
+
+const moveName = fc.oneof(
+  ...Object.entries(MOVES).map(([name, [weight]]) => ({ weight, arbitrary: fc.constant(name) })),
+);
+const history = fc.array(fc.tuple(moveName, fc.nat(5), fc.nat(150)), { maxLength: 120, size: 'max' });
+
+const SETUPS = {
+  'a clique': { store: 'clique', cliques: 'aaa' },
+  'a clique with more daemons than slots': { store: 'clique', cliques: 'aaaaa' },
+  'a status that two cliques share': { store: 'status', cliques: 'aaabb' },
+  'a status, by addresses': { store: 'status', cliques: 'aaab', byAddresses: true },
+};
+
+for (const [name, setup] of Object.entries(SETUPS)) {
+  test(`${name}: the rules hold under any faults, and all agree once they stop`, () => {
+    const property = fc.property(history, fc.constantFrom(0, 20_000), (moves, unresponsiveTimeoutMs) => {
+      const world = new World({ ...setup, unresponsiveTimeoutMs });
+      for (const [move, node, amount] of moves) MOVES[move][1](world, world.nodes[node % world.nodes.length], amount);
+
+      world.heal();
+      world.run(90_000);
+      world.assertAgreement();
+      const { writes } = world.server;
+      world.run(40_000);
+      assert.equal(world.server.writes, writes, 'writes did not stop');
+    });
+    fc.assert(property, { seed, numRuns, includeErrorInReport: true });
+  });
+}

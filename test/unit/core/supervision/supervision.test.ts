@@ -1,0 +1,197 @@
+// Transcripts of the child's life: events at given times, and the actions and health that follow.
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { healthOf } from '../../../../src/core/supervision/explain.ts';
+import { layoutByNames } from '../../../../src/core/model/layout.ts';
+import { nextStep } from '../../../../src/core/supervision/next-step.ts';
+import { slotNames } from '../../../../src/core/model/names.ts';
+import { skippedSignal } from '../../../../src/core/supervision/signals.ts';
+import { afterEvent, INITIAL } from '../../../../src/core/supervision/supervision.ts';
+
+const member = ([index, address]) => ({ index: Number(index), node: `node-${index}`, address, ready: true });
+const layout = (peers = {}, index = 0) =>
+  layoutByNames(member([index, 'self']), Object.entries(peers).map(member), slotNames(4));
+
+class Transcript {
+  state = INITIAL;
+  now = 0;
+  diskError;
+  /** What each query gets at once; undefined leaves it unanswered. */
+  reply = { kind: 'answer', state: 'READY' };
+  foreign = false;
+  #actions = [];
+
+  constructor(unresponsiveTimeoutMs = 0) {
+    this.rules = { unresponsiveTimeoutMs };
+  }
+
+  get health() {
+    return healthOf(this.state);
+  }
+
+  /** The signals, spawns and endings since the last call, as `time action`. */
+  taken() {
+    return this.#actions.splice(0);
+  }
+
+  emit(event) {
+    if (event) this.state = afterEvent(this.state, event, this.now);
+    const step = nextStep(this.state, this.rules, this.now);
+    if (!step.action) return step.wakeAt;
+    this.state = step.state;
+    const { kind, layout, identity, id, reason, cause } = step.action;
+    if (/spawn|signal|terminate|kill/.test(kind))
+      this.#actions.push(`${this.now} ${kind} ${reason ?? cause ?? ''}`.trim());
+    const answers = {
+      'write-files': { kind: 'files-written', layout, error: this.diskError },
+      'check-port': { kind: 'port-checked', foreign: this.foreign },
+      spawn: { kind: 'spawned', pid: 7, identity },
+      query: this.reply && { kind: 'query-ended', id, result: this.reply },
+    };
+    return this.emit(answers[kind]);
+  }
+
+  place(...args) {
+    this.emit({ kind: 'placement', placement: { kind: 'placed', layout: layout(...args) } });
+    return this;
+  }
+
+  until(time) {
+    for (let at = this.emit(); at <= time; at = this.emit()) this.now = at;
+    this.now = time;
+    return this;
+  }
+}
+
+function ready(unresponsiveTimeoutMs) {
+  const t = new Transcript(unresponsiveTimeoutMs).place({ 1: 'A' }).until(1000);
+  assert.deepEqual([t.taken(), t.health.reason], [['0 spawn'], 'IMEXReady']);
+  return t;
+}
+
+test('changes inside the window cost one signal, when it ends', () => {
+  const t = ready().place({ 1: 'A', 2: 'B' }).until(2000).place({ 1: 'C', 2: 'B' });
+  assert.equal(skippedSignal(t.state, layout({ 1: 'C', 2: 'B', 3: 'D' })), 'merged');
+  t.place({ 1: 'C', 2: 'B', 3: 'D' }).until(60_000);
+  assert.deepEqual(t.taken(), ['1000 signal addition', '6050 signal replacement']);
+});
+
+test('a peer that comes and goes inside the window costs no signal, and one that goes and comes back does', () => {
+  const t = ready().place({ 1: 'B' }).place({ 1: 'B', 2: 'C' }).place({ 1: 'B' }).until(20_000);
+  assert.deepEqual(t.taken(), ['1000 signal replacement']);
+  assert.equal(skippedSignal(t.state, layout()), 'removal');
+  assert.deepEqual(t.place().place({ 1: 'B' }).taken(), ['20000 signal addition']);
+});
+
+test('a child that is starting is signalled only once it has answered', () => {
+  const t = new Transcript();
+  t.reply = { kind: 'failure', detail: 'closed' };
+  t.place().place({ 1: 'A' }).until(3000);
+  assert.deepEqual([t.taken(), t.health.reason], [['0 spawn'], 'IMEXStarting']);
+  t.reply = { kind: 'answer', state: 'WAITING_FOR_RECOVERY' };
+  assert.match(String(t.until(4000).taken()), /^3\d+(\.\d+)? signal addition$/);
+  assert.deepEqual([t.health.reason, t.health.serving], ['IMEXNotReady', false]);
+});
+
+test('the window of a child that was stopped with a signal pending runs from when it goes on', () => {
+  const t = ready();
+  t.reply = undefined;
+  t.place({ 1: 'B' }).emit({ kind: 'run-state', stopped: true });
+  t.place({ 1: 'C' }).until(30_000);
+  assert.equal(t.health.reason, 'IMEXStopped');
+  t.reply = { kind: 'answer', state: 'READY' };
+  t.emit({ kind: 'run-state', stopped: false });
+  assert.equal(t.health.reason, 'IMEXReady');
+  assert.deepEqual(t.until(60_000).taken(), ['1000 signal replacement', '35050 signal replacement']);
+});
+
+test('an answer to a query from before a stop does not make the child Ready', () => {
+  const t = ready();
+  t.reply = undefined;
+  t.until(3000).emit({ kind: 'run-state', stopped: true });
+  t.emit({ kind: 'query-ended', id: t.state.queries, result: { kind: 'answer', state: 'READY' } });
+  assert.equal(t.health.reason, 'IMEXStopped');
+});
+
+test('a failed query counts the second time, and a timeout the first', () => {
+  for (const [result, reasons] of [
+    [{ kind: 'failure', detail: 'reset' }, ['IMEXReady', 'IMEXUnresponsive']],
+    [{ kind: 'timeout' }, ['IMEXUnresponsive', 'IMEXUnresponsive']],
+  ]) {
+    const t = ready();
+    t.reply = undefined;
+    const fail = (time) => t.until(time).emit({ kind: 'query-ended', id: t.state.queries, result }) && t.health.reason;
+    assert.deepEqual([fail(3000), fail(6000)], reasons);
+  }
+});
+
+test('silence restarts the child only with a timeout set, and never when the query cannot be made', () => {
+  for (const [timeout, kind, expected] of [
+    [0, 'timeout', []],
+    [30_000, 'unasked', []],
+    [30_000, 'timeout', ['32025 terminate unresponsive', '47025 kill']],
+  ]) {
+    const t = ready(timeout);
+    t.reply = { kind, detail: '' };
+    assert.deepEqual(t.until(600_000).taken(), expected);
+  }
+});
+
+test('a freeze of the supervisor is not taken for silence of the child', () => {
+  const t = ready(8000);
+  t.reply = undefined;
+  t.until(3000).now = 60_000;
+  t.reply = { kind: 'answer', state: 'READY' };
+  const late = { kind: 'query-ended', id: t.state.queries, result: { kind: 'timeout' } };
+  assert.equal(healthOf(afterEvent(t.state, late, t.now)).reason, 'IMEXReady');
+  t.emit(late);
+  assert.deepEqual([t.until(120_000).taken(), t.health.reason], [[], 'IMEXReady']);
+});
+
+test('crashes back off from at once to 30 s, and a minute of health forgives them', () => {
+  const t = ready();
+  const delayOfRestart = () => {
+    const crashedAt = t.now;
+    t.emit({ kind: 'exited', how: 'exited with code 1' });
+    if (t.state.child.phase === 'absent') assert.match(t.health.message, /exited with code 1/);
+    return Number.parseInt(t.until(t.now + 31_000).taken()[0], 10) - crashedAt;
+  };
+  assert.deepEqual(Array.from({ length: 8 }, delayOfRestart), [0, 1000, 2000, 4000, 8000, 16_000, 30_000, 30_000]);
+  t.until(t.now + 62_000);
+  assert.equal(delayOfRestart(), 0);
+});
+
+test('a pending placement leaves the child alone, a new index restarts it, and no slot ends it', () => {
+  const t = ready();
+  t.emit({ kind: 'placement', placement: { kind: 'pending', reason: 'Joining', message: '' } });
+  assert.deepEqual([t.until(100_000).taken(), t.health.ready], [[], true]);
+  t.place({ 1: 'A' }, 2).emit({ kind: 'exited', how: 'exited with code 0' });
+  assert.deepEqual(t.taken(), ['100000 terminate identity', '100000 spawn']);
+  t.emit({ kind: 'placement', placement: { kind: 'unplaced', reason: 'WaitingForSlot', message: '' } });
+  t.emit({ kind: 'exited', how: 'exited with code 0' });
+  assert.deepEqual([t.until(200_000).taken(), t.health.reason], [['100000 terminate no-slot'], 'WaitingForSlot']);
+});
+
+test('unwritable files make the entry NotReady, keep the probes passing, and hold the signal until they are written', () => {
+  const t = ready();
+  t.diskError = 'hosts cannot be written';
+  t.place({ 1: 'B' }).until(9500);
+  assert.deepEqual(t.health, { reason: 'FilesUnwritable', message: t.diskError, ready: false, serving: true });
+  t.diskError = undefined;
+  assert.deepEqual([t.until(20_000).taken(), t.health.ready], [['10000 signal replacement'], true]);
+});
+
+test('a foreign listener is named until the child has answered', () => {
+  const t = Object.assign(new Transcript(), { foreign: true, reply: { kind: 'failure', detail: '' } });
+  assert.match(t.place().until(1000).health.message, /another process listens/);
+  t.reply = { kind: 'answer', state: 'READY' };
+  assert.deepEqual([t.until(2000).health.reason, t.state.foreign], ['IMEXReady', false]);
+});
+
+test('shutdown fails the probes, kills after 15 s, and starts nothing', () => {
+  const t = ready();
+  t.emit({ kind: 'shutdown' });
+  assert.deepEqual([t.health.reason, t.health.serving], ['ShuttingDown', false]);
+  t.until(17_000).emit({ kind: 'exited', how: 'exited on SIGKILL' });
+  assert.deepEqual(t.until(100_000).taken(), ['1000 terminate shutdown', '16000 kill']);
+});

@@ -1,0 +1,93 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { parseDuration } from '../../../src/text/duration.ts';
+import { InputError } from '../../../src/text/input-error.ts';
+import { CATALOGUE } from '../../../src/settings/catalogue.ts';
+import { readSettings } from '../../../src/settings/settings.ts';
+
+const STOCK = {
+  clique: '6a130f54-0000-4b8f-847f-be44ab70f917.7',
+  domainUid: '0f0e0d0c-0000-4000-8000-000000000001',
+  domainName: 'job',
+  node: 'node-a.example.com',
+  podIp: 'FD00:0::7',
+  podName: 'daemon-abcde',
+  podNamespace: 'driver',
+};
+const read = (more) => readSettings({ ...STOCK, ...more });
+
+test('the defaults are those of the stock pod', () => {
+  const { members, ...rest } = read({});
+  assert.deepEqual(rest, {
+    slots: 18,
+    imexSet: new Map(),
+    unresponsiveTimeoutMs: 0,
+    configDir: '/imexd',
+    hostsFile: '/etc/hosts',
+    runtimeDir: '/run/compute-domain-daemon',
+    http: { host: undefined, port: 8080, metricsPath: '/metrics' },
+    log: { verbosity: 4, format: 'text' },
+  });
+  const { store, peersBy, peerNames, deadMemberTimeoutMs, domain, pod } = members;
+  assert.deepEqual(
+    [store, peersBy, peerNames, deadMemberTimeoutMs, domain.namespace, pod.address],
+    ['clique', 'names', 'scoped', 60_000, 'default', 'fd00::7'],
+  );
+});
+
+test("two gates choose the mode, and the driver's others are ignored", () => {
+  const mode = (gates) => ['store', 'peersBy'].map((key) => read({ gates }).members[key]);
+  assert.deepEqual(mode('AllBeta=false,Unheard=maybe,Bare,'), ['clique', 'names']);
+  assert.deepEqual(mode(' ComputeDomainCliques = False ,'), ['status', 'names']);
+  assert.deepEqual(mode('ComputeDomainCliques=0,IMEXDaemonsWithDNSNames=false'), ['status', 'addresses']);
+});
+
+test('the HTTP endpoint takes both families, and empty turns it off', () => {
+  assert.deepEqual(read({ httpEndpoint: '[::1]:9' }).http, { host: '::1', port: 9, metricsPath: '/metrics' });
+  assert.equal(read({ httpEndpoint: 'localhost:9' }).http.host, 'localhost');
+  assert.equal(read({ httpEndpoint: '' }).http, undefined);
+});
+
+test('durations are written as for kubectl', () => {
+  assert.deepEqual(['0', '250ms', '90s', '1.5m', '1h30m'].map(parseDuration), [0, 250, 90_000, 90_000, 5_400_000]);
+  for (const text of ['', '60', '-1s', '1d', 's', '1 s', '1m1']) assert.equal(parseDuration(text), undefined, text);
+});
+
+for (const [name, value, fix] of [
+  ['domainUid', '', /CDI/],
+  ['domainUid', 'a/b', /metadata\.uid/],
+  ['domainName', 'job,other=1', /name/],
+  ['domainNamespace', 'a.b', /namespace/],
+  ['clique', 'rack 1', /<uuid>\.<number>/],
+  ['node', '', /spec\.nodeName/],
+  ['podName', '../x', /metadata\.name/],
+  ['podIp', '10.1', /such as 10\.0\.0\.7/],
+  ['podIp', 'fe80::1%eth0', /no zone/],
+  ['slots', '0', /from 1 to 10000/],
+  ['slots', '1e1', /whole number/],
+  ['gates', 'ComputeDomainCliques=yes', /ComputeDomainCliques=true or/],
+  ['gates', 'IMEXDaemonsWithDNSNames=false,', /set ComputeDomainCliques=false/],
+  ['peerNames', 'short', /scoped or plain/],
+  ['deadMemberTimeout', '60', /90s or 4m/],
+  ['unresponsiveTimeout', 'soon', /90s or 4m/],
+  ['httpEndpoint', '8080', /:8080/],
+  ['httpEndpoint', ':70000', /:8080/],
+  ['httpEndpoint', '10.1:80', /:8080/],
+  ['metricsPath', '/readyz', /not taken/],
+  ['configDir', '/imexd\nDAEMONIZE=1', /control characters/],
+  ['verbosity', 'high', /whole number/],
+  ['logFormat', 'yaml', /text or json/],
+]) {
+  test(`${CATALOGUE[name].variable}=${JSON.stringify(value)} is refused in one line with the setting, the value and the fix`, () => {
+    assert.throws(
+      () => read({ [name]: value }),
+      (error) => {
+        assert.ok(error instanceof InputError);
+        assert.ok(error.message.startsWith(`${CATALOGUE[name].variable} (-`), error.message);
+        assert.ok(error.message.includes(JSON.stringify(value)), error.message);
+        assert.match(error.message, fix);
+        return !error.message.includes('\n');
+      },
+    );
+  });
+}

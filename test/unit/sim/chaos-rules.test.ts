@@ -1,0 +1,74 @@
+// A chaos run proves nothing unless its rules can fail.
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { FAULTS } from '../../../sim/chaos/faults.ts';
+import {
+  arrivals,
+  doubledProcesses,
+  hastySignals,
+  needlessRestarts,
+  needlessSignals,
+  sharedIndices,
+} from '../../../sim/chaos/invariants.ts';
+import { schedule } from '../../../sim/chaos/rounds.ts';
+
+const [A, B, C, EMPTY] = ['127.9.0.1', '127.9.0.2', '127.9.0.3', '127.0.0.2'];
+const entry = (nodeName, index, ipAddress, cliqueID = 'one') => ({
+  nodeName,
+  index,
+  ipAddress,
+  cliqueID,
+  status: 'Ready',
+});
+const happened = (event, pid = 1, fields = {}) => ({ event, pid, at: 10, ...fields });
+const knowing = (event, ...addresses) => happened(event, 1, { index: 0, addresses });
+const life = (pid, index) => [happened('start', pid), happened('serving', pid, { index, addresses: [] })];
+
+test('an index that is shared in one version of the list is found, but not across cliques', () => {
+  const versions = (other) => [
+    { at: 1, entries: [entry('a', 0, A), other] },
+    { at: 2, entries: [] },
+  ];
+  assert.match(sharedIndices(versions(entry('b', 0, B))).join(), /a and b had index 0/);
+  assert.deepEqual(sharedIndices(versions(entry('b', 0, B, 'two'))), []);
+});
+
+test('a signal for a removal or for no change is needless, and one for a new address is not', () => {
+  const after = (...addresses) =>
+    needlessSignals([knowing('serving', A, B), knowing('reload', ...addresses)], [], 0).length;
+  assert.deepEqual([after(A, EMPTY), after(A, B), after(A, C)], [1, 1, 0]);
+});
+
+test("a peer's return excuses one signal, and the node's own return none", () => {
+  const returning = (member) =>
+    arrivals([
+      { at: 1, entries: [] },
+      { at: 2, entries: [member] },
+      { at: 3, entries: [{ ...member, status: 'NotReady' }] },
+    ]);
+  const journal = [knowing('serving', A, B), knowing('reload', A, B), knowing('reload', A, B)];
+  assert.equal(needlessSignals(journal, returning(entry('b', 1, B)), 0).length, 1);
+  assert.equal(needlessSignals(journal, returning(entry('a', 0, A)), 0).length, 2);
+});
+
+test('a signal that IMEX dropped or died of is found, and so is a second IMEX', () => {
+  assert.equal(hastySignals(['reload', 'dropped', 'killed-early'].map((event) => happened(event))).length, 2);
+  assert.equal(doubledProcesses([happened('failed', 2, { reason: 'NV_ERR_IN_USE: listen' })]).length, 1);
+});
+
+test('a restart needs a kill, or an index that was stolen', () => {
+  const count = (index, doomed, robbed) =>
+    needlessRestarts([...life(1, 0), ...life(2, index)], new Set(doomed), robbed).length;
+  assert.deepEqual([count(0, [], false), count(1, [], false), count(0, [], true), count(0, [2], false)], [1, 1, 1, 1]);
+  assert.deepEqual([count(0, [1], false), count(1, [], true)], [0, 0]);
+});
+
+test('a seed decides the rounds, and every fault leads one before any leads a second', () => {
+  const deal = (seed) => {
+    const rounds = schedule(seed, true);
+    return FAULTS.map(() => rounds.next().value.faults.map(({ name }) => name));
+  };
+  assert.deepEqual(deal(7), deal(7));
+  assert.notDeepEqual(deal(7), deal(8));
+  assert.equal(new Set(deal(7).map(([lead]) => lead)).size, FAULTS.length);
+});
