@@ -3,7 +3,7 @@ import { currentEntries, type DomainFacts } from './domain-facts.ts';
 import type { Entry } from '../../core/model/entry.ts';
 import { compareText, groupBy } from '../../text/grouping.ts';
 import { currentPod, podTrouble, type Cause, type PodFacts } from '../../core/model/pod.ts';
-import type { PodReport } from '../../core/model/pod-report.ts';
+import { parsePodReport, REPORT_ANNOTATION, type PodReport } from '../../core/model/pod-report.ts';
 import type { Reason } from '../../core/model/health.ts';
 
 const READY_REASONS: readonly string[] = ['IMEXReady', 'NoClique'] satisfies Reason[];
@@ -66,7 +66,8 @@ function memberOf(entry: Entry, podsOnNode: readonly PodFacts[] | undefined): Me
     return troubled({ reason: 'StaleEntry', message, since: null });
   }
   // A report trails the entry by some seconds, and a dead daemon's is never taken back.
-  const report = pod.report && READY_REASONS.includes(pod.report.reason) === entry.ready ? pod.report : undefined;
+  const written = reportOf(pod);
+  const report = written && READY_REASONS.includes(written.reason) === entry.ready ? written : undefined;
   if (report && !entry.ready) return { ...unexplained, cause: causeIn(report) };
   if (trouble) return troubled(trouble);
   return report ? { ...unexplained, cause: causeIn(report), unconnected: report.unconnected } : unexplained;
@@ -76,8 +77,13 @@ function whyNoEntry(pod: PodFacts): Cause {
   const trouble = podTrouble(pod);
   if (trouble && (pod.terminating || pod.obstacle)) return trouble;
   if (pod.clique === '') return { reason: 'NoClique', message: 'the node has no NVLink fabric', since: null };
-  if (pod.report && !READY_REASONS.includes(pod.report.reason)) return causeIn(pod.report);
+  const report = reportOf(pod);
+  if (report && !READY_REASONS.includes(report.reason)) return causeIn(report);
   return { reason: 'NotJoined', message: `pod ${pod.name} has no entry, and its log may say why`, since: null };
+}
+
+export function reportOf(pod: PodFacts | undefined): PodReport | undefined {
+  return parsePodReport(pod?.annotations[REPORT_ANNOTATION]);
 }
 
 function causeIn({ reason, message, since }: PodReport): Cause {

@@ -8,7 +8,7 @@ import {
   type KubeObject,
   type Pod,
 } from '../../kube/objects.ts';
-import { readPod } from '../../kube/pod.ts';
+import { readPod } from '../../core/model/pod.ts';
 import { compareText, groupBy } from '../../text/grouping.ts';
 import type { Read, Reading } from './cluster-reader.ts';
 import type { DomainFacts } from './domain-facts.ts';

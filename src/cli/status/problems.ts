@@ -1,4 +1,4 @@
-import type { Member, Membership } from '../cluster/domain-members.ts';
+import { reportOf, type Member, type Membership } from '../cluster/domain-members.ts';
 import { compareText, groupBy } from '../../text/grouping.ts';
 import { someOf } from '../../text/printable.ts';
 
@@ -40,7 +40,7 @@ export function problemsOf({ members, withoutEntry }: Membership, pairs: readonl
     ...mixture(
       'VersionMismatch',
       'IMEX versions differ',
-      pods.map(({ node, report }) => ({ node, value: report?.imexVersion })),
+      pods.map((pod) => ({ node: pod.node, value: reportOf(pod)?.imexVersion })),
     ),
     ...mixture(
       'MixedImages',

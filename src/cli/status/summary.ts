@@ -2,7 +2,7 @@ import type { Cause } from '../../core/model/pod.ts';
 import { groupBy } from '../../text/grouping.ts';
 import { shortened, counted, someOf } from '../../text/printable.ts';
 import type { DomainFacts } from '../cluster/domain-facts.ts';
-import { membershipOf, type Member, type Membership } from '../cluster/domain-members.ts';
+import { membershipOf, reportOf, type Member, type Membership } from '../cluster/domain-members.ts';
 import { problemsOf, unconnectedPairs, type Problem, type UnconnectedPair } from './problems.ts';
 
 /** The verdict is one line, and the problems are listed in full above it. */
@@ -86,7 +86,7 @@ function summarizeMember({ entry, pod, cause }: Member): MemberSummary {
     since: cause?.since ?? null,
     pod: pod ? `${pod.namespace}/${pod.name}` : null,
     image: pod?.image ?? null,
-    imexVersion: pod?.report?.imexVersion ?? null,
+    imexVersion: reportOf(pod)?.imexVersion ?? null,
   };
 }
 

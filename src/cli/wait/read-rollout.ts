@@ -3,7 +3,7 @@ import type { Rollout } from './rollout-gate.ts';
 import type { NodeFacts } from './usable-nodes.ts';
 import type { Read, Reading } from '../cluster/cluster-reader.ts';
 import { resourcePath, type KubeObject, type Pod, type Wire } from '../../kube/objects.ts';
-import { readPod } from '../../kube/pod.ts';
+import { readPod } from '../../core/model/pod.ts';
 import { failureOf, refusedWith, type Sighting } from '../cluster/sighting.ts';
 
 /** Kubernetes 1.33 and 1.32 serve only these. */

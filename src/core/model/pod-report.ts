@@ -2,16 +2,30 @@ export const INDEX_ANNOTATION = 'compute-domain-daemon/index';
 export const REPLACED_ANNOTATION = 'compute-domain-daemon/replaced';
 export const REPORT_ANNOTATION = 'compute-domain-daemon/report';
 
-/** What a daemon tells `status` through its pod's annotation, because an entry cannot hold it. */
+/**
+ * What a daemon tells `status` through its pod's annotation, because an entry cannot hold it.
+ * Times are RFC 3339, by the node's clock. The first release writes none of the fields from `version` on.
+ */
 export interface PodReport {
   /** A `Reason`, or one that a later release has added. */
   reason: string;
   message: string;
-  /** RFC 3339: when the reason last changed. */
+  /** When the reason last changed. */
   since: string;
   imexVersion?: string;
   /** Peers to which this node's IMEX has no connection, with IMEX's word for the connection. */
-  unconnected: { node: string; status: string }[];
+  unconnected: { node: string; status: string; address?: string }[];
+  /** The daemon's own. */
+  version?: string;
+  /** The start of the IMEX that `connected` and `unconnected` speak of. */
+  imexStartedAt?: string;
+  imexRestarts?: number;
+  /** The last few changes, oldest first. */
+  history?: { at: string; reason: string; message: string }[];
+  /** Peers that this IMEX calls CONNECTED, each at the address that it was asked about. */
+  connected?: { node: string; address: string }[];
+  /** Why there is no fresh evidence about connections. */
+  connectionsUnknown?: string;
 }
 
 /** Anyone who may patch pods can write the annotation, so whatever has the wrong shape is left out. */
@@ -23,18 +37,38 @@ export function parsePodReport(annotation: string | undefined): PodReport | unde
     return undefined;
   }
   if (typeof value?.reason !== 'string') return undefined;
-  const unconnected: Partial<Record<'node' | 'status', unknown> | null>[] = Array.isArray(value.unconnected)
-    ? value.unconnected
-    : [];
+  const { imexRestarts } = value;
   return {
     reason: value.reason,
-    message: typeof value.message === 'string' ? value.message : '',
-    since: typeof value.since === 'string' ? value.since : '',
-    ...(typeof value.imexVersion === 'string' && { imexVersion: value.imexVersion }),
-    unconnected: unconnected.flatMap((peer) =>
-      typeof peer?.node === 'string' && typeof peer.status === 'string'
-        ? [{ node: peer.node, status: peer.status }]
-        : [],
-    ),
+    message: text(value.message) ?? '',
+    since: text(value.since) ?? '',
+    imexVersion: text(value.imexVersion),
+    unconnected: (records(value.unconnected, 'node', 'status') ?? []).map(({ node, status, address }) => ({
+      node,
+      status,
+      address: text(address),
+    })),
+    version: text(value.version),
+    imexStartedAt: text(value.imexStartedAt),
+    imexRestarts: Number.isSafeInteger(imexRestarts) && Number(imexRestarts) >= 0 ? Number(imexRestarts) : undefined,
+    history: records(value.history, 'at', 'reason')?.map(({ at, reason, message }) => ({
+      at,
+      reason,
+      message: text(message) ?? '',
+    })),
+    connected: records(value.connected, 'node', 'address'),
+    connectionsUnknown: text(value.connectionsUnknown),
   };
+}
+
+function text(value: unknown): string | undefined {
+  return typeof value === 'string' ? value : undefined;
+}
+
+/** The items of a list that have text under each of the keys. */
+function records<Key extends string>(
+  list: unknown,
+  ...keys: Key[]
+): (Record<Key, string> & Record<string, unknown>)[] | undefined {
+  return Array.isArray(list) ? list.filter((item) => keys.every((key) => typeof item?.[key] === 'string')) : undefined;
 }

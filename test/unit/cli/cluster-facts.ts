@@ -17,7 +17,7 @@ export const report = (reason, more = {}) => ({
   ...more,
 });
 
-export const pod = (node, more = {}) => ({
+export const pod = (node, { report: written, ...more } = {}) => ({
   namespace: 'driver',
   name: `pod-${node}`,
   node,
@@ -29,7 +29,7 @@ export const pod = (node, more = {}) => ({
   ready: true,
   readySince: null,
   obstacle: undefined,
-  report: undefined,
+  annotations: written ? { 'compute-domain-daemon/report': JSON.stringify(written) } : {},
   ...more,
 });
 

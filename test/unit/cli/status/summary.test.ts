@@ -3,7 +3,7 @@ import { test } from 'node:test';
 import fc from 'fast-check';
 import { summarizeDomain } from '../../../../src/cli/status/summary.ts';
 import { REASONS } from '../../../../src/core/model/health.ts';
-import { readPod } from '../../../../src/kube/pod.ts';
+import { readPod } from '../../../../src/core/model/pod.ts';
 import { domain, entry, pod, report } from '../cluster-facts.ts';
 
 const summary = (cliqueEntries, pods, more = {}) => summarizeDomain(domain({ cliqueEntries, pods, ...more }));
