@@ -40,6 +40,7 @@ export class Watcher<T extends KubeObject> {
   #failures = 0;
   #batches: LineBatches | undefined;
   #unannounced = false;
+  #listAgain = false;
   /** Objects that were offered while a list was on its way. */
   #offered: T[] | undefined;
 
@@ -63,11 +64,12 @@ export class Watcher<T extends KubeObject> {
     this.#step.abort();
   }
 
-  /** Drops the watch and lists again, for a caller who has reason to doubt the copy. */
+  /** Drops the watch and lists again, for a caller who has reason to doubt the copy. A list in flight finishes first. */
   relist(): void {
     if (this.#next === 'stop') return;
+    if (this.#offered) this.#listAgain = true;
+    else if (!this.error) this.#step.abort();
     this.#next = 'list';
-    if (!this.error) this.#step.abort();
   }
 
   /** Asks `gatherMs` again. */
@@ -105,6 +107,7 @@ export class Watcher<T extends KubeObject> {
   }
 
   async #list(signal: AbortSignal, notOlderThan: string | undefined): Promise<void> {
+    this.#listAgain = false;
     const offered: T[] = (this.#offered = []);
     const { items, version } = await listObjects<T>(this.#client, this.#options, { signal, notOlderThan }).finally(
       () => (this.#offered = undefined),
@@ -115,7 +118,7 @@ export class Watcher<T extends KubeObject> {
     this.#version = version;
     for (const object of items) this.#store(object);
     for (const object of offered) this.offer(object);
-    this.#next = 'watch';
+    this.#next = this.#listAgain ? 'list' : 'watch';
     this.lists += 1;
     this.error = undefined;
     this.#changed();

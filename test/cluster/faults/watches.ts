@@ -38,6 +38,19 @@ export const watchFaults = {
     assert.ok(proxy.seen(({ code }) => code === 422).length > 0, 'the first write was to be refused');
   },
 
+  async 'slow server: behind a lagging watch, refused writes let a list of 7 s finish'(stage) {
+    const { domain, pod, proxy } = await watching(stage);
+    proxy.inject({ kind: 'stall' }, isListWatch);
+    proxy.inject({ kind: 'delay', ms: 7000 }, isListRead);
+    const stranger = await strangerEntry(domain, 1, { status: 'Ready' });
+    await rewriteList(domain, (entries) => [stranger, ...entries]);
+
+    const began = Date.now();
+    pod.imex.signal('SIGSTOP');
+    await pod.untilEntry('NotReady');
+    assert.equal(proxy.seen(isListRead, began)[0].code, 200, 'the first list was given up');
+  },
+
   async 'stale connection: after 410 the list is read again, with a growing pause while it repeats'(stage) {
     const { domain, pod, proxy, imex } = await watching(stage);
     const began = Date.now();
