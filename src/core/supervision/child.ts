@@ -129,7 +129,9 @@ function unanswered(
 ): Running {
   const since = child.silence?.since ?? Math.max(startedAt, now - QUERY_DEADLINE_MS);
   const silence = result.kind === 'unasked' ? undefined : { since, seenAt: now };
-  if (result.kind === 'failure' && !child.hasAnswered) return { ...child, silence, sight: { kind: 'starting' } };
+  if (result.kind === 'failure' && !child.hasAnswered) {
+    return { ...child, silence, sight: { kind: 'starting' }, failedOnce: false };
+  }
   // A deadline that fires late shows that the supervisor was frozen, and says nothing about IMEX.
   const late = now - startedAt > QUERY_DEADLINE_MS + LATE_MS;
   const doubtful = late || (result.kind !== 'timeout' && child.sight.kind !== 'silent');

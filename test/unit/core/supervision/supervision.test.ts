@@ -137,6 +137,21 @@ test('silence restarts the child only with a timeout set, and never when the que
   }
 });
 
+test('one query that cannot be made, or that ends late, leaves the pace of a start as it is', () => {
+  const closed = { kind: 'failure', detail: 'closed' };
+  for (const [result, at] of [
+    [{ kind: 'unasked', detail: 'EAGAIN' }, 100],
+    [{ kind: 'timeout' }, 30_000],
+  ]) {
+    const t = Object.assign(new Transcript(), { reply: undefined });
+    t.place().until(at).emit({ kind: 'query-ended', id: t.state.queries, result });
+    for (let now = at; now < at + 60_000; now += 5) {
+      t.until(now).emit({ kind: 'query-ended', id: t.state.queries, result: closed });
+    }
+    assert.ok(t.state.queries < 400, `${t.state.queries} queries in a minute`);
+  }
+});
+
 test('a freeze of the supervisor is not taken for silence of the child', () => {
   const t = ready(8000);
   t.reply = undefined;
