@@ -1,8 +1,47 @@
-const FIRST_MS = 200;
-const LONGEST_MS = 5000;
+// Durations that depend on each other, in milliseconds. test/unit/core/timing.test.ts holds their rules.
 
-/** How long to wait after API errors in a row. `chance` is in [0, 1) and keeps daemons out of lockstep. */
+/** What others have fixed. */
+export const GIVEN = {
+  /** IMEX drops a SIGUSR1 that comes this soon after the last one that it handled. */
+  imexSignalWindowMs: 5000,
+  /** The driver's pod. */
+  gracePeriodMs: 30_000,
+  probeTimeoutMs: 10_000,
+} as const;
+
+/** The loop turns at least this often, to renew the state file and to look at the hosts file. */
+export const LONGEST_SLEEP_MS = 2000;
+export const STATE_RENEWAL_MS = 3000;
+export const STATE_LIFETIME_MS = 10_000;
+export const LONGEST_LOOP_AGE_MS = 10_000;
+
+export const QUERY_PERIOD_MS = 2000;
+export const QUERY_DEADLINE_MS = 3000;
+/** A deadline that is noticed this much too late shows that the supervisor was frozen, and says nothing about IMEX. */
+export const LATE_MS = 1000;
+export const SIGNAL_WINDOW_MS = GIVEN.imexSignalWindowMs + 50;
+
+export const CONNECTIONS_PERIOD_MS = 60_000;
+export const CONNECTIONS_DEADLINE_MS = 10_000;
+/** How long a new connection may take. The peer may get its own SIGUSR1 only when its window ends. */
+export const NEW_PEER_PATIENCE_MS = 10_000;
+
+export const TERMINATION_GRACE_MS = 15_000;
+export const LEAVE_DEADLINE_MS = 17_000;
+export const SHUTDOWN_DEADLINE_MS = 19_000;
+
+export interface BackoffRange {
+  firstMs: number;
+  longestMs: number;
+}
+
+/** The wait after so many failures in a row: none after none, and then twice the last. */
+export function backoff(failures: number, { firstMs, longestMs }: BackoffRange): number {
+  return failures > 0 ? Math.min(firstMs * 2 ** (failures - 1), longestMs) : 0;
+}
+
+/** After API errors. `chance` is in [0, 1) and keeps daemons out of lockstep. */
 export function apiBackoff(failures: number, chance: number, retryAfterMs = 0): number {
-  const ceiling = Math.min(LONGEST_MS, FIRST_MS * 2 ** (failures - 1));
+  const ceiling = backoff(failures, { firstMs: 200, longestMs: 5000 });
   return Math.max(ceiling * (0.5 + chance / 2), retryAfterMs * (1 + chance / 2));
 }

@@ -1,0 +1,28 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import * as T from '../../../src/core/timing.ts';
+
+const { GIVEN } = T;
+
+const RULES = {
+  'a state file is renewed before it ends, though it counts whole seconds': [
+    T.STATE_RENEWAL_MS + T.LONGEST_SLEEP_MS + T.LATE_MS + 1000,
+    T.STATE_LIFETIME_MS,
+  ],
+  'a sleeping loop passes /livez': [T.LONGEST_SLEEP_MS + T.LATE_MS, T.LONGEST_LOOP_AGE_MS],
+  'a hang is known within 5 s': [T.QUERY_PERIOD_MS + T.QUERY_DEADLINE_MS, 5001],
+  "our window covers IMEX's": [GIVEN.imexSignalWindowMs, T.SIGNAL_WINDOW_MS],
+  'a new peer has had its signal before its connection is called broken': [T.SIGNAL_WINDOW_MS, T.NEW_PEER_PATIENCE_MS],
+  'IMEX is killed before the supervisor gives up': [T.TERMINATION_GRACE_MS, T.SHUTDOWN_DEADLINE_MS],
+  'the entry is given up before the supervisor gives up': [T.LEAVE_DEADLINE_MS, T.SHUTDOWN_DEADLINE_MS],
+  'the supervisor ends before the kubelet kills it': [T.SHUTDOWN_DEADLINE_MS, GIVEN.gracePeriodMs],
+};
+
+for (const [rule, [shorter, longer]] of Object.entries(RULES)) {
+  test(rule, () => assert.ok(shorter < longer, `${shorter} ms is not less than ${longer} ms`));
+}
+
+test('a backoff doubles up to its limit', () => {
+  const waits = [0, 1, 2, 3, 4, 2000].map((failures) => T.backoff(failures, { firstMs: 100, longestMs: 500 }));
+  assert.deepEqual(waits, [0, 100, 200, 400, 500, 500]);
+});
