@@ -17,5 +17,7 @@ export type WriteOutcome =
   /** The list was not as the write expected. */
   | { kind: 'refused'; message: string }
   | { kind: 'forbidden'; message: string }
+  /** The server has asked us to wait, and has applied nothing. */
+  | { kind: 'throttled'; message: string; retryAfterMs: number }
   /** It may have been applied all the same. */
   | { kind: 'failed'; message: string; retryAfterMs: number };

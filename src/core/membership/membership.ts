@@ -169,7 +169,11 @@ export class Membership {
   #replaces({ pods, podUid }: ClusterView, node: string, pod: DaemonPod, unreadySince: number): boolean {
     if (this.seat.kind === 'full') return true;
     const own = pods?.find(({ uid }) => uid === podUid);
-    if (!own || this.seat.kind !== 'seated' || (this.replaced ?? own.replaced ?? node) !== node) return false;
+    if (!own || this.seat.kind !== 'seated') return false;
+    const replaced = this.replaced ?? own.replaced ?? node;
+    // After a server's error, two replacements can both believe that they removed one member. The first by UID did.
+    const shared = pods?.some((other) => other.replaced === replaced && other.uid < podUid);
+    if (replaced !== node && !shared) return false;
     return own.createdAt >= unreadySince && own.createdAt > pod.createdAt;
   }
 

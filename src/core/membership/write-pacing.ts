@@ -50,8 +50,10 @@ export class WritePacing {
     switch (outcome.kind) {
       case 'forbidden':
         return this.#backOff(outcome.message, 0, now);
+      case 'throttled':
+        return this.#backOff(outcome.message, outcome.retryAfterMs, now);
       case 'failed':
-        // A server that asks us to wait has applied nothing, and must not be sent a list instead.
+        // A server that asks us to wait must not be sent a list instead.
         if (outcome.retryAfterMs <= 0) this.#awaited ??= awaited;
         return this.#backOff(outcome.message, outcome.retryAfterMs, now);
       case 'applied':

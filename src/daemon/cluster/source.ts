@@ -177,6 +177,7 @@ export class ClusterSource {
       const { code, message, retryAfterMs } = asApiError(thrown);
       // A failed JSON Patch test comes back as 422.
       if (code === 404 || code === 409 || code === 422) outcome = { kind: 'refused', message };
+      else if (code === 429) outcome = { kind: 'throttled', message, retryAfterMs };
       else outcome = code === 403 ? { kind: 'forbidden', message } : { kind: 'failed', message, retryAfterMs };
       log.debug('WriteNotApplied', message, { write: write.kind });
     }

@@ -239,6 +239,25 @@ test('a seated daemon removes a dead member only if its pod is younger than the 
   assert.equal(t.settle('applied').see(entry('z', 0), entry('d', 2)).next(), undefined);
 });
 
+test('a removal that is throttled has replaced nobody', () => {
+  const t = besideDead(5000);
+  t.pods.push(pod('d', { unreadySince: 1000 }));
+  assert.equal(t.see(entry('z', 0), entry('a', 1), entry('d', 2)).next(), '61000 remove-dead a');
+  assert.match(t.settle('throttled').see(entry('z', 0), entry('d', 2)).next(), /remove-dead d/);
+});
+
+test('of two replacements that may each have removed the same member, exactly one removes the other', () => {
+  const beside = (rival) => {
+    const t = besideDead(5000);
+    t.pods.push(pod('d', { unreadySince: 1000 }));
+    assert.equal(t.see(entry('z', 0), entry('a', 1), entry('d', 2)).next(), '61000 remove-dead a');
+    t.pods.push(pod('r', { uid: rival, replaced: 'a' }));
+    return t.settle('failed').see(entry('z', 0), entry('d', 2)).next();
+  };
+  assert.match(beside('y'), /remove-dead d/);
+  assert.equal(beside('zz'), undefined);
+});
+
 for (const [name, change] of Object.entries({
   'its peer port refuses': (t) => (t.ports = { ...SILENT, peerPort: 'refused' }),
   'its HTTP port answers': (t) => (t.ports = { ...SILENT, httpPort: 'accepted' }),
