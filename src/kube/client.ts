@@ -48,13 +48,19 @@ export class KubeClient {
   }
 
   async request<T>(request: ApiRequest): Promise<T> {
-    let text = '';
-    await this.stream(request, (chunk) => (text += chunk));
+    const text = await this.text(request);
     try {
       return JSON.parse(text) as T;
     } catch {
       throw new ApiError(0, `the answer of ${this.#credentials.server.origin} is not JSON`);
     }
+  }
+
+  /** For an answer that need not be JSON, such as a pod's log. */
+  async text(request: ApiRequest): Promise<string> {
+    let text = '';
+    await this.stream(request, (chunk) => (text += chunk));
+    return text;
   }
 
   /** Hands over a successful response's body as it comes, and resolves at its end. */
@@ -105,7 +111,7 @@ export class KubeClient {
         agent: access.agent,
         signal,
         headers: {
-          accept: 'application/json',
+          accept: 'application/json, */*',
           'user-agent': this.#options.userAgent,
           ...(access.authorization && { authorization: access.authorization }),
           ...(body !== undefined && { 'content-type': patchType ? PATCH_TYPES[patchType] : 'application/json' }),

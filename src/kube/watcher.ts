@@ -1,209 +1,202 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { apiBackoff } from '../core/timing.ts';
 import { ApiError, asApiError, type KubeClient } from './client.ts';
-import { LineBatches } from './line-batches.ts';
-import { listObjects, selectionUrl, type Selection } from './list.ts';
+import { readPages, selectionUrl, type Selection } from './list.ts';
 import { versionOf, type KubeObject } from './objects.ts';
 
 /** The server sends a bookmark each minute, so a longer silence means a dead connection. */
 const SILENCE_MS = 70_000;
 const SHORTEST_WATCH_SECONDS = 300;
-/** A watch that ends sooner than this, with no event, counts as a failure. */
-const HEALTHY_MS = 1000;
+/** A watch has proved itself once it has lasted this long, or brought an event. */
+const PROOF_MS = 1000;
 /** After failures in a row, the version that we hold may be the cause. */
 const FAILURES_BEFORE_RELIST = 3;
 
-export interface WatcherOptions extends Selection {
+export interface WatcherOptions<T, Kept> extends Selection {
   /** Called after objects have changed, after each list, and when `error` is set or cleared. */
   onChange: () => void;
-  /** How long to let events gather after a change. A burst is then looked at once, and a lone event waits for nothing. */
+  /** What to keep of an object, or undefined to leave it out. By default all but its managed fields. */
+  read?: (object: T) => Kept | undefined;
   gatherMs?: () => number;
 }
+
+type State =
+  | { kind: 'listing'; notOlderThan?: string | undefined }
+  | { kind: 'watching' }
+  | { kind: 'pausing'; retryAfterMs: number; next: State };
+
+type Copy<Kept> = Map<string, { version: bigint; kept: Kept | undefined }>;
 
 interface WatchEvent<T> {
   type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK' | 'ERROR';
   object: T & { code?: number; message?: string };
 }
 
-/** Keeps a copy of the selected objects: list, watch, list again on 410, reconnect after silence, back off. */
-export class Watcher<T extends KubeObject> {
+/** Keeps a copy of the selected objects: it lists, watches from the list's version, and pauses after a failure. */
+export class Watcher<T extends KubeObject, Kept = T> {
   /** How many lists have completed. The copy means nothing while it is 0. */
   lists = 0;
+  /** When the last of them began, by `performance.now()`. It shows every write that was applied before that. */
+  listedAt = -Infinity;
   /** Why the copy is not being kept up to date. */
   error: ApiError | undefined;
   readonly #client: KubeClient;
-  readonly #options: WatcherOptions;
-  #objects = new Map<string, T>();
+  readonly #options: WatcherOptions<T, Kept>;
+  readonly #stop = new AbortController();
+  #copy: Copy<Kept> = new Map();
   #version = '';
-  #next: 'list' | 'watch' | 'stop' = 'list';
-  #step = new AbortController();
   #failures = 0;
-  #batches: LineBatches | undefined;
-  #unannounced = false;
-  #listAgain = false;
-  /** Objects that were offered while a list was on its way. */
+  /** Aborted by `relist`. Each list begins with a new one. */
+  #trust = new AbortController();
+  /** What has been offered while a list is on its way, and may be newer than that list. */
   #offered: T[] | undefined;
 
-  constructor(client: KubeClient, options: WatcherOptions) {
+  constructor(client: KubeClient, options: WatcherOptions<T, Kept>) {
     this.#client = client;
     this.#options = options;
   }
 
-  get objects(): T[] {
-    return [...this.#objects.values()];
+  /** Each stays the same value until its object changes or is listed again. */
+  get objects(): Kept[] {
+    return [...this.#copy.values()].map(({ kept }) => kept).filter((kept) => kept !== undefined);
   }
 
   /** `notOlderThan` is a version of the same resource that the first list must have reached. */
   start(notOlderThan?: string): this {
-    void this.#run(notOlderThan);
+    void this.#run({ kind: 'listing', notOlderThan });
     return this;
   }
 
   stop(): void {
-    this.#next = 'stop';
-    this.#step.abort();
+    this.#stop.abort();
+    this.#trust.abort();
   }
 
-  /** Drops the watch and lists again, for a caller who has reason to doubt the copy. A list in flight finishes first. */
+  /** For a caller who doubts the copy. It ends a watch, but a list or a pause goes on, and a new list follows it. */
   relist(): void {
-    if (this.#next === 'stop') return;
-    if (this.#offered) this.#listAgain = true;
-    else if (!this.error) this.#step.abort();
-    this.#next = 'list';
+    this.#trust.abort();
   }
 
-  /** Asks `gatherMs` again. */
-  reconsider(): void {
-    this.#batches?.reconsider();
-  }
+  reconsider(): void {}
 
   /** Takes in the answer to a write, so that the writer need not wait for its own event. */
   offer(object: T): void {
     this.#offered?.push(object);
-    if (versionOf(object) > this.#reached()) this.#store(object);
+    const reached = versionOf({ metadata: { resourceVersion: this.#version } });
+    if (versionOf(object) > reached && !this.#isOutdated(object)) this.#store(this.#copy, object);
   }
 
-  async #run(notOlderThan: string | undefined): Promise<void> {
-    for (let floor = notOlderThan; this.#next !== 'stop'; floor = undefined) {
-      const { signal } = (this.#step = new AbortController());
-      try {
-        await (this.#next === 'list' ? this.#list(signal, floor) : this.#watch(signal));
-      } catch (thrown) {
-        if (!signal.aborted) await this.#recover(asApiError(thrown), signal);
+  async #run(state: State): Promise<void> {
+    while (!this.#stop.signal.aborted) state = await this.#step(state);
+  }
+
+  async #step(state: State): Promise<State> {
+    switch (state.kind) {
+      case 'listing':
+        return this.#list(state.notOlderThan).then(
+          () => ({ kind: 'watching' }),
+          (thrown) => this.#fail(asApiError(thrown), 'listing'),
+        );
+      case 'watching':
+        if (this.#trust.signal.aborted) return { kind: 'listing' };
+        return this.#watch().then(
+          () => state,
+          (thrown) => (this.#trust.signal.aborted ? state : this.#fail(asApiError(thrown), 'watching')),
+        );
+      case 'pausing': {
+        const pauseMs = apiBackoff(this.#failures, Math.random(), state.retryAfterMs);
+        return sleep(pauseMs, state.next, { signal: this.#stop.signal }).catch(() => state.next);
       }
     }
   }
 
-  async #recover(error: ApiError, signal: AbortSignal): Promise<void> {
+  #fail(error: ApiError, kind: 'listing' | 'watching'): State {
     this.#failures += 1;
-    const suspect = error.code !== 429 && this.#failures >= FAILURES_BEFORE_RELIST;
-    if (error.code === 410 || suspect) this.#next = 'list';
+    const suspect = error.code === 410 || (error.code !== 429 && this.#failures >= FAILURES_BEFORE_RELIST);
     // An expired version is routine, and no error unless it repeats.
     if (error.code !== 410 || this.#failures > 1) {
       this.error = error;
-      this.#changed();
+      this.#announce();
     }
-    await sleep(apiBackoff(this.#failures, Math.random(), error.retryAfterMs), undefined, { signal }).catch(() => {});
+    return { kind: 'pausing', retryAfterMs: error.retryAfterMs, next: { kind: suspect ? 'listing' : kind } };
   }
 
-  async #list(signal: AbortSignal, notOlderThan: string | undefined): Promise<void> {
-    this.#listAgain = false;
+  async #list(notOlderThan: string | undefined): Promise<void> {
+    this.#trust = new AbortController();
+    const began = performance.now();
     const offered: T[] = (this.#offered = []);
-    const { items, version } = await listObjects<T>(this.#client, this.#options, { signal, notOlderThan }).finally(
-      () => (this.#offered = undefined),
-    );
-    signal.throwIfAborted();
+    const copy: Copy<Kept> = new Map();
+    const version = await readPages<T>(
+      (path) => this.#client.request({ verb: 'list', path, signal: this.#stop.signal }),
+      this.#options,
+      (object) => this.#store(copy, object),
+      notOlderThan,
+    ).finally(() => (this.#offered = undefined));
     // A list is the truth even if its version is lower, as it is after etcd has been restored.
-    this.#objects = new Map();
+    this.#copy = copy;
     this.#version = version;
-    for (const object of items) this.#store(object);
     for (const object of offered) this.offer(object);
-    this.#next = this.#listAgain ? 'list' : 'watch';
     this.lists += 1;
+    this.listedAt = began;
     this.error = undefined;
-    this.#changed();
+    this.#announce();
   }
 
-  async #watch(signal: AbortSignal): Promise<void> {
+  async #watch(): Promise<void> {
     const path = selectionUrl(this.#options, {
       watch: 'true',
       allowWatchBookmarks: 'true',
       resourceVersion: this.#version,
       timeoutSeconds: String(Math.round(SHORTEST_WATCH_SECONDS * (1 + Math.random()))),
     });
-    let healthy = false;
-    const noteHealthy = (): void => {
-      healthy = true;
+    let proved = false;
+    const prove = (): void => {
+      proved = true;
       this.#failures = 0;
-      if (!this.error) return;
+      if (this.error) this.#announce();
       this.error = undefined;
-      this.#changed();
     };
     let lasting: NodeJS.Timeout | undefined;
-    const onOpen = (): void => void (lasting = setTimeout(noteHealthy, HEALTHY_MS));
-    const broken = new AbortController();
-    const batches = (this.#batches = new LineBatches({
-      onLines: (lines) => {
-        if (signal.aborted) return;
-        try {
-          for (const line of this.#worthParsing(lines)) this.#apply(JSON.parse(line) as WatchEvent<T>);
-        } finally {
-          if (this.#unannounced) this.#changed();
-        }
-        noteHealthy();
-      },
-      gatherMs: this.#options.gatherMs ?? (() => 0),
-      onError: (error) => broken.abort(error),
-    }));
-    const request = {
-      verb: 'watch',
-      path,
-      signal: AbortSignal.any([signal, broken.signal]),
-      deadlineMs: SILENCE_MS,
-    } as const;
-    try {
-      await this.#client.stream(request, (chunk) => batches.push(chunk), onOpen);
-      batches.end();
-    } catch (error) {
-      throw broken.signal.aborted ? broken.signal.reason : error;
-    } finally {
-      batches.discard();
-      clearTimeout(lasting);
-    }
-    if (!healthy) throw new ApiError(0, 'the watch ended as soon as it began');
-  }
-
-  /** Each event holds the whole object, so in a watch of one object the last of a run is enough. */
-  #worthParsing(lines: string[]): string[] {
-    const single =
-      this.#options.path.includes('/namespaces/') && this.#options.fieldSelector?.startsWith('metadata.name=');
-    const modifies = (line = ''): boolean => line.startsWith('{"type":"MODIFIED"');
-    return lines.filter((line, at) => line && !(single && modifies(line) && modifies(lines[at + 1])));
+    let unfinished = '';
+    const onText = (chunk: string): void => {
+      const lines = chunk.split('\n');
+      lines[0] = unfinished + lines[0];
+      unfinished = lines.pop() ?? '';
+      for (const line of lines.filter(Boolean)) {
+        this.#apply(JSON.parse(line) as WatchEvent<T>);
+        prove();
+      }
+    };
+    const request = { verb: 'watch', path, signal: this.#trust.signal, deadlineMs: SILENCE_MS } as const;
+    await this.#client
+      .stream(request, onText, () => (lasting = setTimeout(prove, PROOF_MS)))
+      .finally(() => clearTimeout(lasting));
+    if (!proved) throw new ApiError(0, 'the watch ended as soon as it began');
   }
 
   #apply({ type, object }: WatchEvent<T>): void {
     if (type === 'ERROR') throw new ApiError(object.code ?? 500, `HTTP ${object.code}: ${object.message}`);
     this.#version = object.metadata?.resourceVersion ?? this.#version;
-    if (type === 'BOOKMARK' || versionOf(object) < versionOf(this.#objects.get(keyOf(object)))) return;
-    if (type === 'DELETED') this.#objects.delete(keyOf(object));
-    else this.#store(object);
-    this.#unannounced = true;
+    if (type === 'BOOKMARK' || this.#isOutdated(object)) return;
+    if (type === 'DELETED') this.#copy.delete(keyOf(object));
+    else this.#store(this.#copy, object);
+    this.#announce();
   }
 
-  #store(object: T): void {
-    if (versionOf(object) < versionOf(this.#objects.get(keyOf(object)))) return;
+  /** An offer can be ahead of the watch. */
+  #isOutdated(object: T): boolean {
+    return versionOf(object) < (this.#copy.get(keyOf(object))?.version ?? 0n);
+  }
+
+  #store(copy: Copy<Kept>, object: T): void {
+    const { read = (whole: T): Kept => whole as unknown as Kept } = this.#options;
     delete object.metadata?.managedFields;
-    this.#objects.set(keyOf(object), object);
+    copy.set(keyOf(object), { version: versionOf(object), kept: read(object) });
   }
 
-  #reached(): bigint {
-    return versionOf({ metadata: { resourceVersion: this.#version } });
-  }
-
-  /** Outside this loop's `try`, so that a fault of the caller's is not taken for one of the connection. */
-  #changed(): void {
-    this.#unannounced = false;
-    queueMicrotask(() => this.#next === 'stop' || this.#options.onChange());
+  /** In a task of its own, so that a fault of the caller's is not taken for one of the connection. */
+  #announce(): void {
+    queueMicrotask(() => this.#stop.signal.aborted || this.#options.onChange());
   }
 }
 
