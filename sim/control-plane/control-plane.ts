@@ -19,6 +19,8 @@ export interface ControlPlaneOptions {
   ipv6?: boolean;
   /** Run kube-controller-manager's garbage collectors, if there is one: see `collectsGarbage`. */
   garbageCollector?: boolean;
+  /** Given etcd's URL, returns the one that the API server is to use, such as a proxy's. */
+  etcdThrough?: (url: string) => Promise<string>;
 }
 
 export interface CredentialOptions {
@@ -167,7 +169,7 @@ export async function startControlPlane(options: ControlPlaneOptions = {}): Prom
   const host = options.ipv6 ? '::1' : '127.0.0.1';
   const servers = new Servers(binaries, folder, host, await claimPort(host), options.apiServerFlags ?? []);
   try {
-    await servers.startEtcd();
+    await servers.startEtcd(options.etcdThrough);
     await servers.startApiServer();
     const plane = new ControlPlane(binaries, folder, servers);
     await installDriver(plane);

@@ -52,10 +52,10 @@ export class Servers {
     ];
   }
 
-  async startEtcd(): Promise<void> {
+  async startEtcd(through?: (url: string) => Promise<string>): Promise<void> {
     const clients = `http://127.0.0.1:${await claimPort()}`;
     const peers = `http://127.0.0.1:${await claimPort()}`;
-    this.#apiServerFlags.push(`--etcd-servers=${clients}`);
+    this.#apiServerFlags.push(`--etcd-servers=${(await through?.(clients)) ?? clients}`);
     const flags = [
       `--data-dir=${join(this.#folder, 'etcd')}`,
       `--listen-client-urls=${clients}`,

@@ -1,4 +1,4 @@
-import { request as httpRequest, type IncomingMessage } from 'node:http';
+import { request as httpRequest, type Agent, type IncomingMessage, type OutgoingHttpHeaders } from 'node:http';
 import { request as httpsRequest } from 'node:https';
 import { finished } from 'node:stream';
 import { messageOf, shortened } from '../text/printable.ts';
@@ -24,6 +24,12 @@ export interface ApiRequest {
   signal?: AbortSignal | undefined;
   /** The longest time without a byte from the server. */
   deadlineMs?: number;
+}
+
+export interface Endpoint {
+  url: string;
+  agent: Agent;
+  headers: OutgoingHttpHeaders;
 }
 
 export interface ClientOptions {
@@ -86,6 +92,17 @@ export class KubeClient {
     }
   }
 
+  /** Where and how to send a request that this client cannot make itself, such as an upgrade. */
+  async endpoint(path: string): Promise<Endpoint> {
+    return this.#endpoint(path, await this.#loadAccess(false));
+  }
+
+  #endpoint(path: string, { agent, authorization }: Access): Endpoint {
+    const { server } = this.#credentials;
+    const url = `${server.origin}${server.pathname.replace(/\/$/, '')}${path}`;
+    return { url, agent, headers: { 'user-agent': this.#options.userAgent, ...(authorization && { authorization }) } };
+  }
+
   #loadAccess(rejected: boolean): Promise<Access> {
     const now = performance.now();
     if (rejected || !this.#access || now - this.#access.loadedAt > ACCESS_LIFETIME_MS) {
@@ -100,20 +117,18 @@ export class KubeClient {
 
   #send(request: ApiRequest, access: Access): Promise<IncomingMessage> {
     const { verb, path, body, patchType, signal, deadlineMs = DEADLINE_MS } = request;
-    const { server } = this.#credentials;
-    const url = `${server.origin}${server.pathname.replace(/\/$/, '')}${path}`;
+    const { url, agent, headers } = this.#endpoint(path, access);
     return new Promise((resolve, reject) => {
       let response: IncomingMessage | undefined;
       let expired = false;
       const began = performance.now();
-      const outgoing = (server.protocol === 'https:' ? httpsRequest : httpRequest)(url, {
+      const outgoing = (url.startsWith('https:') ? httpsRequest : httpRequest)(url, {
         method: verb === 'create' ? 'POST' : verb === 'patch' ? 'PATCH' : 'GET',
-        agent: access.agent,
+        agent,
         signal,
         headers: {
           accept: 'application/json, */*',
-          'user-agent': this.#options.userAgent,
-          ...(access.authorization && { authorization: access.authorization }),
+          ...headers,
           ...(body !== undefined && { 'content-type': patchType ? PATCH_TYPES[patchType] : 'application/json' }),
         },
       });
@@ -121,7 +136,7 @@ export class KubeClient {
         expired = true;
         (response ?? outgoing).destroy(new Error(`silent for ${ms / 1000} s`));
         // Whatever silenced this connection has most likely cut the idle ones too.
-        for (const socket of Object.values(access.agent.freeSockets ?? {}).flat()) socket?.destroy();
+        for (const socket of Object.values(agent.freeSockets ?? {}).flat()) socket?.destroy();
       };
       // Even a watch gets its headers at once.
       const firstByteMs = verb === 'watch' ? Math.min(deadlineMs, DEADLINE_MS) : deadlineMs;
