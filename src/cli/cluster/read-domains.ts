@@ -10,9 +10,8 @@ import {
 } from '../../kube/objects.ts';
 import { readPod } from '../../core/model/pod.ts';
 import { compareText, groupBy } from '../../text/grouping.ts';
-import type { Read, Reading } from './cluster-reader.ts';
-import type { DomainFacts } from './domain-facts.ts';
-import { describeFailure, failureOf, refusedWith, type Sighting } from './sighting.ts';
+import type { DomainFacts } from './members.ts';
+import { describeFailure, failureOf, refusedWith, type List, type Listing, type Reading } from './lists.ts';
 
 export interface DomainQuery {
   /** Undefined for all of them. */
@@ -25,24 +24,31 @@ export interface DomainQuery {
   withCliques: Set<string>;
 }
 
-export function readDomains(read: Read, query: DomainQuery): Sighting<DomainFacts[]> {
+export async function readDomains(list: List, query: DomainQuery): Promise<Reading<DomainFacts[]>> {
   const { namespace, name, withCliques } = query;
-  const domains = read<ComputeDomain>({
-    path: resourcePath(NVIDIA_API, 'computedomains', namespace),
-    fieldSelector: name && `metadata.name=${name}`,
-  });
+  const domains = await list(
+    {
+      path: resourcePath(NVIDIA_API, 'computedomains', namespace),
+      fieldSelector: name && `metadata.name=${name}`,
+    },
+    (domain: ComputeDomain) => domain,
+  );
   const failures = failureOf(`computedomains${within(namespace)}`, domains);
   const notes: string[] = [];
-  const [first] = domains.objects;
+  const [first] = domains.items;
   if (!first) return { value: [], failures, notes };
 
-  const { cliques, pods } = readParts(read, query, name ? `${DOMAIN_LABEL}=${first.metadata?.uid}` : DOMAIN_LABEL);
-  const cliquesByDomain = groupBy(cliques.objects, domainOf);
-  const podsByDomain = groupBy(pods?.objects ?? [], domainOf);
+  const { cliques, pods } = await readParts(
+    list,
+    query,
+    name ? `${DOMAIN_LABEL}=${first.metadata?.uid}` : DOMAIN_LABEL,
+  );
+  const cliquesByDomain = groupBy(cliques.items, domainOf);
+  const podsByDomain = groupBy(pods?.items ?? [], domainOf);
   for (const uid of cliquesByDomain.keys()) withCliques.add(uid);
 
   // An older driver has no cliques, and a tenant may not see them. Any other failure hides what is true.
-  const dispensable = !domains.objects.some(({ metadata }) => withCliques.has(metadata?.uid ?? ''));
+  const dispensable = !domains.items.some(({ metadata }) => withCliques.has(metadata?.uid ?? ''));
   if (dispensable && refusedWith(403, cliques)) {
     notes.push(
       `${forbidden('computedomaincliques', query)}, so the members are those in the domain's status, which can trail the cliques`,
@@ -52,7 +58,7 @@ export function readDomains(read: Read, query: DomainQuery): Sighting<DomainFact
     notes.push(`${forbidden('pods', query)}, so reasons, connections, versions and pods with no entry are unknown`);
   } else if (pods) notes.push(...failureOf('pods', pods).map(describeFailure));
 
-  const value = domains.objects.map(({ metadata, spec, status }): DomainFacts => {
+  const value = domains.items.map(({ metadata, spec, status }): DomainFacts => {
     const uid = metadata?.uid ?? '';
     const own = cliquesByDomain.get(uid) ?? [];
     // Anyone can put the domain's label on a pod, but daemons run where their cliques are.
@@ -76,22 +82,25 @@ export function readDomains(read: Read, query: DomainQuery): Sighting<DomainFact
 }
 
 /** If only one of the two may be listed everywhere, it shows in which namespace to ask for the other. */
-function readParts(
-  read: Read,
+async function readParts(
+  list: List,
   { driverNamespace, withPods }: DomainQuery,
   labelSelector: string,
-): { cliques: Reading<ComputeDomainClique>; pods: Reading<Pod> | undefined } {
-  const cliquesIn = (namespace: string | undefined): Reading<ComputeDomainClique> =>
-    read({ path: resourcePath(NVIDIA_API, 'computedomaincliques', namespace), labelSelector });
-  const podsIn = (namespace: string | undefined): Reading<Pod> =>
-    read({ path: resourcePath('v1', 'pods', namespace), labelSelector });
-  const cliques = cliquesIn(driverNamespace);
-  const pods = withPods ? podsIn(driverNamespace) : undefined;
-  const [home, ...others] = new Set([...cliques.objects, ...(pods?.objects ?? [])].map(namespaceOf));
+): Promise<{ cliques: Listing<ComputeDomainClique>; pods: Listing<Pod> | undefined }> {
+  const cliquesIn = (namespace: string | undefined): Promise<Listing<ComputeDomainClique>> =>
+    list(
+      { path: resourcePath(NVIDIA_API, 'computedomaincliques', namespace), labelSelector },
+      (clique: ComputeDomainClique) => clique,
+    );
+  const podsIn = (namespace: string | undefined): Promise<Listing<Pod>> =>
+    list({ path: resourcePath('v1', 'pods', namespace), labelSelector }, (pod: Pod) => pod);
+  const cliques = await cliquesIn(driverNamespace);
+  const pods = withPods ? await podsIn(driverNamespace) : undefined;
+  const [home, ...others] = new Set([...cliques.items, ...(pods?.items ?? [])].map(namespaceOf));
   if (!home || others.length > 0) return { cliques, pods };
   return {
-    cliques: refusedWith(403, cliques) ? cliquesIn(home) : cliques,
-    pods: pods && refusedWith(403, pods) ? podsIn(home) : pods,
+    cliques: refusedWith(403, cliques) ? await cliquesIn(home) : cliques,
+    pods: pods && refusedWith(403, pods) ? await podsIn(home) : pods,
   };
 }
 

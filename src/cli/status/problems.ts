@@ -1,4 +1,4 @@
-import { reportOf, type Member, type Membership } from '../cluster/domain-members.ts';
+import { reportOf, type DomainMember, type DomainMembers } from '../cluster/members.ts';
 import { compareText, groupBy } from '../../text/grouping.ts';
 import { someOf } from '../../text/printable.ts';
 
@@ -17,7 +17,7 @@ export interface UnconnectedPair {
 }
 
 /** Each pair once, whether one end reports it or both. A peer that has left the clique is no longer missed. */
-export function unconnectedPairs(members: readonly Member[]): UnconnectedPair[] {
+export function unconnectedPairs(members: readonly DomainMember[]): UnconnectedPair[] {
   const pairs = new Map<string, UnconnectedPair>();
   for (const [clique, inClique] of groupBy(members, ({ entry }) => entry.clique)) {
     const listed = new Set(inClique.map(({ entry }) => entry.node));
@@ -33,7 +33,7 @@ export function unconnectedPairs(members: readonly Member[]): UnconnectedPair[] 
   return [...pairs].sort(([a], [b]) => compareText(a, b)).map(([, pair]) => pair);
 }
 
-export function problemsOf({ members, withoutEntry }: Membership, pairs: readonly UnconnectedPair[]): Problem[] {
+export function problemsOf({ members, withoutEntry }: DomainMembers, pairs: readonly UnconnectedPair[]): Problem[] {
   const pods = [...members, ...withoutEntry].flatMap(({ pod }) => pod ?? []);
   return [
     ...connectionProblems(pairs),
@@ -81,7 +81,7 @@ function mixture(kind: Problem['kind'], what: string, items: { node: string; val
   return [{ kind, nodes: groups.slice(1).flatMap(({ nodes }) => nodes), message }];
 }
 
-function listProblems(members: readonly Member[]): Problem[] {
+function listProblems(members: readonly DomainMember[]): Problem[] {
   const problems: Problem[] = [];
   const doubtful = members.filter((member) => member.doubtful);
   for (const [reason, alike] of groupBy(doubtful, ({ cause }) => cause?.reason)) {

@@ -1,12 +1,13 @@
 import { summarizeDomain, type DomainSummary } from './summary.ts';
 import { InputError } from '../../text/input-error.ts';
 import { quoted } from '../../text/printable.ts';
-import { ClusterReader } from '../cluster/cluster-reader.ts';
+import { WatchedLists } from '../cluster/watched-lists.ts';
+import type { DomainFacts } from '../cluster/members.ts';
 import { readDomains, type DomainQuery } from '../cluster/read-domains.ts';
-import { describeFailure } from '../cluster/sighting.ts';
+import { describeFailure, freshLists, refuseIfDenied, type Look } from '../cluster/lists.ts';
 import { domainLines, domainListLines, noteLines } from './text.ts';
 import { jsonLines, printLines } from '../../text/terminal.ts';
-import { checkName, connect, refuseIfDenied } from '../cluster/connect.ts';
+import { checkName, connect } from '../cluster/connect.ts';
 import type { StatusFlags } from './command.ts';
 
 /** The JSON of `status`, with or without a name. */
@@ -39,11 +40,12 @@ export async function status(name: string | undefined, flags: StatusFlags): Prom
     outputClosed.abort();
   });
 
-  const reader = new ClusterReader(client, flags.watch ? 'follow' : 'once');
+  const look: Look<DomainFacts[]> = (list) => readDomains(list, query);
+  const watched = new WatchedLists(client);
   try {
     let shown: string | undefined;
     do {
-      const seen = await reader.next((read) => readDomains(read, query), outputClosed.signal);
+      const seen = await (flags.watch ? watched.next(look, outputClosed.signal) : look(freshLists(client)));
       if (!seen) break;
       if (shown === undefined) {
         refuseIfDenied(seen.failures);
@@ -62,7 +64,7 @@ export async function status(name: string | undefined, flags: StatusFlags): Prom
     } while (flags.watch);
     return exitCode;
   } finally {
-    reader.stop();
+    watched.stop();
   }
 }
 

@@ -1,8 +1,7 @@
 import type { Cause } from '../../core/model/pod.ts';
 import { groupBy } from '../../text/grouping.ts';
 import { shortened, counted, someOf } from '../../text/printable.ts';
-import type { DomainFacts } from '../cluster/domain-facts.ts';
-import { membershipOf, reportOf, type Member, type Membership } from '../cluster/domain-members.ts';
+import { type DomainFacts, membersOf, reportOf, type DomainMember, type DomainMembers } from '../cluster/members.ts';
 import { problemsOf, unconnectedPairs, type Problem, type UnconnectedPair } from './problems.ts';
 
 /** The verdict is one line, and the problems are listed in full above it. */
@@ -23,7 +22,7 @@ export interface MemberSummary {
   imexVersion: string | null;
 }
 
-export interface Verdict {
+export interface DomainVerdict {
   state: 'Ready' | 'Degraded' | 'NotReady';
   message: string;
 }
@@ -35,7 +34,7 @@ export interface DomainSummary {
   createdAt: string;
   numNodes: number;
   controllerStatus: string | null;
-  verdict: Verdict;
+  verdict: DomainVerdict;
   nodes: number;
   readyNodes: number;
   membersFrom: 'cliques' | 'status';
@@ -47,7 +46,7 @@ export interface DomainSummary {
 
 export function summarizeDomain(domain: DomainFacts): DomainSummary {
   const { namespace, name, uid, createdAt, numNodes, controllerStatus } = domain;
-  const membership = membershipOf(domain);
+  const membership = membersOf(domain);
   const unconnected = unconnectedPairs(membership.members);
   const problems = problemsOf(membership, unconnected);
   return {
@@ -75,7 +74,7 @@ export function summarizeDomain(domain: DomainFacts): DomainSummary {
   };
 }
 
-function summarizeMember({ entry, pod, cause }: Member): MemberSummary {
+function summarizeMember({ entry, pod, cause }: DomainMember): MemberSummary {
   return {
     node: entry.node,
     index: entry.clique === '' ? null : (entry.index ?? null),
@@ -90,7 +89,7 @@ function summarizeMember({ entry, pod, cause }: Member): MemberSummary {
   };
 }
 
-function verdictOf(domain: DomainFacts, membership: Membership, problems: readonly Problem[]): Verdict {
+function verdictOf(domain: DomainFacts, membership: DomainMembers, problems: readonly Problem[]): DomainVerdict {
   const { members, withoutEntry, nodes, readyNodes } = membership;
   const awaited = withoutEntry.filter((waiting) => waiting.awaited);
   const total = Math.max(domain.numNodes, nodes + new Set(awaited.map(({ pod }) => pod.node || pod.name)).size);

@@ -1,6 +1,5 @@
 import { counted } from '../../text/printable.ts';
-import type { DomainFacts } from '../cluster/domain-facts.ts';
-import { membershipOf } from '../cluster/domain-members.ts';
+import { type DomainFacts, membersOf } from '../cluster/members.ts';
 import { expectedCount, closedGate, type Finding, type Gate } from './gate.ts';
 
 /** Open when enough distinct nodes have Ready entries and no entry is NotReady. Pods only explain. */
@@ -15,7 +14,7 @@ export function domainGate(domain: DomainFacts | undefined, asked: number | unde
   }
 
   const expected = expectedCount(asked, basis);
-  const { members, withoutEntry, nodes, readyNodes } = membershipOf(domain);
+  const { members, withoutEntry, nodes, readyNodes } = membersOf(domain);
   const open = readyNodes >= expected.count && readyNodes === nodes;
   const missing: Finding[] = [];
   if (nodes < expected.count) {

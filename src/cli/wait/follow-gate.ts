@@ -1,9 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Gate } from './gate.ts';
 import type { KubeClient } from '../../kube/client.ts';
-import { ClusterReader, readOnce, type Look } from '../cluster/cluster-reader.ts';
-import type { Sighting } from '../cluster/sighting.ts';
-import { refuseIfDenied } from '../cluster/connect.ts';
+import { freshLists, refuseIfDenied, unlessAborted, type Look, type Reading } from '../cluster/lists.ts';
+import { WatchedLists } from '../cluster/watched-lists.ts';
 
 /** How long the last look may run past the timeout. */
 const LAST_LOOK_MS = 5000;
@@ -11,12 +10,12 @@ const RECHECK_PAUSE_MS = 1000;
 
 export interface GateLooks {
   /** Reads what decides. */
-  deciding: Look<Sighting<Gate>>;
+  deciding: Look<Gate>;
   /** Also reads what only explains. */
-  explaining: Look<Sighting<Gate>>;
+  explaining: Look<Gate>;
 }
 
-export function passes(seen: Sighting<Gate> | undefined): boolean {
+export function passes(seen: Reading<Gate> | undefined): boolean {
   return seen !== undefined && seen.value.open && seen.failures.length === 0;
 }
 
@@ -28,34 +27,36 @@ export async function followGate(
   client: KubeClient,
   looks: GateLooks,
   timeoutMs: number,
-  onClosed: (seen: Sighting<Gate>) => void,
-): Promise<Sighting<Gate> | undefined> {
+  onClosed: (seen: Reading<Gate>) => void,
+): Promise<Reading<Gate> | undefined> {
   if (timeoutMs === 0) {
-    const only = await readOnce(client, looks.explaining);
-    refuseIfDenied(only?.failures ?? []);
+    const only = await looks.explaining(freshLists(client));
+    refuseIfDenied(only.failures);
     return only;
   }
+  const afresh = (look: Look<Gate>, signal: AbortSignal): Promise<Reading<Gate> | undefined> =>
+    unlessAborted(look(freshLists(client, signal)), signal);
   const deadline = AbortSignal.timeout(timeoutMs);
-  const reader = new ClusterReader(client, 'follow');
-  let last: Sighting<Gate> | undefined;
+  const watched = new WatchedLists(client);
+  let last: Reading<Gate> | undefined;
   try {
-    last = await reader.next(looks.deciding, deadline);
+    last = await watched.next(looks.deciding, deadline);
     if (!last || passes(last)) return last;
     refuseIfDenied(last.failures);
-    for (let seen: Sighting<Gate> | undefined = last; seen; seen = await reader.next(looks.deciding, deadline)) {
+    for (let seen: Reading<Gate> | undefined = last; seen; seen = await watched.next(looks.deciding, deadline)) {
       last = seen;
       if (seen.value.open) {
-        last = (await readOnce(client, looks.deciding, deadline)) ?? seen;
+        last = (await afresh(looks.deciding, deadline)) ?? seen;
         if (last !== seen && passes(last)) return last;
-        reader.relist();
+        watched.relist();
       }
       if (!deadline.aborted) onClosed(last);
       if (seen.value.open) await sleep(RECHECK_PAUSE_MS, undefined, { signal: deadline }).catch(() => {});
     }
   } finally {
-    reader.stop();
+    watched.stop();
   }
-  const final = await readOnce(client, looks.explaining, AbortSignal.timeout(LAST_LOOK_MS));
+  const final = await afresh(looks.explaining, AbortSignal.timeout(LAST_LOOK_MS));
   if (final?.failures.length === 0) return final;
   const failures = final?.failures ?? [{ what: 'the cluster', code: 0, message: 'no answer in time', stale: true }];
   // What was last known is worth more than nothing, as long as it is called old.

@@ -1,10 +1,9 @@
 import type { V1DaemonSet, V1Node } from '@kubernetes/client-node';
+import { readPod } from '../../core/model/pod.ts';
+import { resourcePath, type KubeObject, type Wire } from '../../kube/objects.ts';
+import { failureOf, refusedWith, type List, type Listing, type Reading } from '../cluster/lists.ts';
 import type { Rollout } from './rollout-gate.ts';
 import type { NodeFacts } from './usable-nodes.ts';
-import type { Read, Reading } from '../cluster/cluster-reader.ts';
-import { resourcePath, type KubeObject, type Pod, type Wire } from '../../kube/objects.ts';
-import { readPod } from '../../core/model/pod.ts';
-import { failureOf, refusedWith, type Sighting } from '../cluster/sighting.ts';
 
 /** Kubernetes 1.33 and 1.32 serve only these. */
 const OLDER_SLICE_VERSIONS = ['v1beta2', 'v1beta1'];
@@ -19,26 +18,28 @@ export interface RolloutQuery {
   driver: string | undefined;
 }
 
-export function readRollout(read: Read, { namespace, name, driver }: RolloutQuery): Sighting<Rollout | undefined> {
-  const sets = read<Wire<V1DaemonSet>>({
-    path: resourcePath('apps/v1', 'daemonsets', namespace),
-    fieldSelector: `metadata.name=${name}`,
-  });
-  const slices = driver ? { driver, reading: readSlices(read, driver) } : undefined;
+export async function readRollout(list: List, query: RolloutQuery): Promise<Reading<Rollout | undefined>> {
+  const { namespace, name, driver } = query;
+  const [sets, slices] = await Promise.all([
+    list(
+      { path: resourcePath('apps/v1', 'daemonsets', namespace), fieldSelector: `metadata.name=${name}` },
+      (set: Wire<V1DaemonSet>) => set,
+    ),
+    driver ? listNodesWithSlice(list, driver) : undefined,
+  ]);
   const failures = [
     ...failureOf(`daemonsets in the namespace ${namespace}`, sets),
-    ...(slices ? failureOf('resourceslices', slices.reading) : []),
+    ...(slices ? failureOf('resourceslices', slices) : []),
   ];
-  const [set] = sets.objects;
+  const [set] = sets.items;
   if (!set) return { value: undefined, failures, notes: [] };
 
   const { metadata, spec, status } = set;
-  const placement = spec?.template.spec ?? { nodeSelector: {} };
-  const nodes = read<Wire<V1Node>>({ path: resourcePath('v1', 'nodes'), labelSelector: equal(placement.nodeSelector) });
-  const pods = read<Pod>({
-    path: resourcePath('v1', 'pods', namespace),
-    labelSelector: equal(spec?.selector.matchLabels),
-  });
+  const scheduling = spec?.template.spec ?? { nodeSelector: {} };
+  const [nodes, pods] = await Promise.all([
+    list({ path: resourcePath('v1', 'nodes'), labelSelector: equal(scheduling.nodeSelector) }, readNode),
+    list({ path: resourcePath('v1', 'pods', namespace), labelSelector: equal(spec?.selector.matchLabels) }, readPod),
+  ]);
   failures.push(...failureOf('nodes', nodes), ...failureOf(`pods in the namespace ${namespace}`, pods));
   const value: Rollout = {
     deleting: Boolean(metadata?.deletionTimestamp),
@@ -47,30 +48,23 @@ export function readRollout(read: Read, { namespace, name, driver }: RolloutQuer
     desired: status?.desiredNumberScheduled ?? 0,
     updated: status?.updatedNumberScheduled ?? 0,
     onDelete: spec?.updateStrategy?.type === 'OnDelete',
-    placement,
-    nodes: nodes.objects.map(readNode),
-    pods: pods.objects
-      .filter((pod) => pod.metadata?.ownerReferences?.some(({ uid }) => uid === metadata?.uid))
-      .map(readPod),
-    slices: slices && { driver: slices.driver, nodes: nodesWithSlice(slices.reading.objects) },
+    scheduling,
+    nodes: nodes.items,
+    pods: pods.items.filter(({ owners }) => owners.includes(metadata?.uid ?? '')),
+    slices: driver ? { driver, nodes: new Set(slices?.items) } : undefined,
   };
   return { value, failures, notes: [] };
 }
 
-function readSlices(read: Read, driver: string): Reading<ResourceSlice> {
-  const inVersion = (version: string): Reading<ResourceSlice> =>
-    read({
-      path: resourcePath(`resource.k8s.io/${version}`, 'resourceslices'),
-      fieldSelector: `spec.driver=${driver}`,
-    });
-  return OLDER_SLICE_VERSIONS.reduce(
-    (newer, version) => (refusedWith(404, newer) ? inVersion(version) : newer),
-    inVersion('v1'),
-  );
-}
-
-function nodesWithSlice(slices: readonly ResourceSlice[]): Set<string> {
-  return new Set(slices.flatMap(({ metadata, spec }) => (metadata?.deletionTimestamp ? [] : (spec?.nodeName ?? []))));
+async function listNodesWithSlice(list: List, driver: string): Promise<Listing<string>> {
+  const inVersion = (version: string): Promise<Listing<string>> =>
+    list(
+      { path: resourcePath(`resource.k8s.io/${version}`, 'resourceslices'), fieldSelector: `spec.driver=${driver}` },
+      ({ metadata, spec }: ResourceSlice) => (metadata?.deletionTimestamp ? undefined : spec?.nodeName),
+    );
+  let slices = await inVersion('v1');
+  for (const version of OLDER_SLICE_VERSIONS) if (refusedWith(404, slices)) slices = await inVersion(version);
+  return slices;
 }
 
 function readNode({ metadata, spec, status }: Wire<V1Node>): NodeFacts {

@@ -2,7 +2,7 @@ import { currentPod, podTrouble, type PodFacts } from '../../core/model/pod.ts';
 import { compareText, groupBy } from '../../text/grouping.ts';
 import { counted } from '../../text/printable.ts';
 import { expectedCount, closedGate, type Finding, type Gate } from './gate.ts';
-import { outageTaint, selects, whyUnusable, type NodeFacts, type Placement } from './usable-nodes.ts';
+import { outageTaint, selects, whyUnusable, type NodeFacts, type Scheduling } from './usable-nodes.ts';
 
 /** A DaemonSet and what belongs to it. */
 export interface Rollout {
@@ -13,7 +13,7 @@ export interface Rollout {
   updated: number;
   /** The update strategy is OnDelete. */
   onDelete: boolean;
-  placement: Placement;
+  scheduling: Scheduling;
   nodes: readonly NodeFacts[];
   /** Those that it controls. */
   pods: readonly PodFacts[];
@@ -28,11 +28,11 @@ export function rolloutGate(rollout: Rollout | undefined, asked: number | undefi
     return closedGate(expected, 'NotFound', 'the DaemonSet does not exist');
   }
   const podsByNode = groupBy(rollout.pods, ({ node }) => node);
-  const selected = rollout.nodes.filter((node) => selects(rollout.placement, node));
+  const selected = rollout.nodes.filter((node) => selects(rollout.scheduling, node));
   const excluded: Finding[] = [];
   const lagging: Finding[] = [];
   for (const node of selected.sort((a, b) => compareText(a.name, b.name))) {
-    const unusable = whyUnusable(rollout.placement, node);
+    const unusable = whyUnusable(rollout.scheduling, node);
     const why = unusable ?? whyLagging(node, podsByNode.get(node.name) ?? [], rollout.slices);
     if (why) (unusable ? excluded : lagging).push({ node: node.name, reason: why.reason, message: why.message });
   }

@@ -32,7 +32,7 @@ interface Toleration {
 }
 
 /** The fields of a pod template that choose its nodes. */
-export interface Placement {
+export interface Scheduling {
   nodeName?: string;
   nodeSelector?: Readonly<Record<string, string>>;
   affinity?: { nodeAffinity?: { requiredDuringSchedulingIgnoredDuringExecution?: { nodeSelectorTerms: Term[] } } };
@@ -47,24 +47,24 @@ const ALWAYS_TOLERATED = ['disk-pressure', 'memory-pressure', 'pid-pressure', 'u
   (key) => PREFIX + key,
 );
 
-export function selects(placement: Placement, node: NodeFacts): boolean {
+export function selects(scheduling: Scheduling, node: NodeFacts): boolean {
   const label = (key: string): string | undefined => (Object.hasOwn(node.labels, key) ? node.labels[key] : undefined);
   const matches = ({ matchExpressions = [], matchFields = [] }: Term): boolean =>
     matchExpressions.length + matchFields.length > 0 &&
     matchExpressions.every((requirement) => meets(label(requirement.key), requirement)) &&
     matchFields.every((requirement) => requirement.key === 'metadata.name' && meets(node.name, requirement));
-  const required = placement.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution;
+  const required = scheduling.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution;
   return (
-    (!placement.nodeName || placement.nodeName === node.name) &&
-    Object.entries(placement.nodeSelector ?? {}).every(([key, value]) => label(key) === value) &&
+    (!scheduling.nodeName || scheduling.nodeName === node.name) &&
+    Object.entries(scheduling.nodeSelector ?? {}).every(([key, value]) => label(key) === value) &&
     (!required || required.nodeSelectorTerms.some(matches))
   );
 }
 
 /** Why a selected node is not usable. A node that is merely down stays usable, so that it is waited for. */
-export function whyUnusable(placement: Placement, node: NodeFacts): { reason: string; message: string } | undefined {
+export function whyUnusable(scheduling: Scheduling, node: NodeFacts): { reason: string; message: string } | undefined {
   if (node.cordoned) return { reason: 'Cordoned', message: 'the node is cordoned' };
-  const taint = node.taints.find((candidate) => repels(candidate, placement));
+  const taint = node.taints.find((candidate) => repels(candidate, scheduling));
   if (!taint) return undefined;
   const written = `${taint.key}${taint.value ? `=${taint.value}` : ''}:${taint.effect}`;
   return { reason: 'Tainted', message: `the taint ${written} is not tolerated` };
@@ -74,7 +74,7 @@ export function outageTaint(node: NodeFacts): string | undefined {
   return node.taints.find(({ key }) => OUTAGE_TAINTS.includes(key))?.key;
 }
 
-function repels(taint: Taint, { tolerations = [], hostNetwork }: Placement): boolean {
+function repels(taint: Taint, { tolerations = [], hostNetwork }: Scheduling): boolean {
   if (taint.effect === 'PreferNoSchedule' || OUTAGE_TAINTS.includes(taint.key)) return false;
   const added = ALWAYS_TOLERATED.includes(taint.key) || (hostNetwork && taint.key === `${PREFIX}network-unavailable`);
   if (added && taint.effect === 'NoSchedule') return false;

@@ -1,16 +1,14 @@
 import { domainGate } from './domain-gate.ts';
 import { closedGate, type Gate } from './gate.ts';
 import { rolloutGate } from './rollout-gate.ts';
-import type { Look } from '../cluster/cluster-reader.ts';
 import { readDomains } from '../cluster/read-domains.ts';
 import { readRollout } from './read-rollout.ts';
-import { describeFailure, type Sighting } from '../cluster/sighting.ts';
-import { progressLine, resultLines, type WaitResult } from './text.ts';
+import { describeFailure, type Look, type Reading } from '../cluster/lists.ts';
+import { Progress, progressLine, resultLines, type WaitResult } from './text.ts';
 import { jsonLines, printLines } from '../../text/terminal.ts';
 import { connect } from '../cluster/connect.ts';
 import type { WaitFlags } from './command.ts';
 import { followGate, passes, type GateLooks } from './follow-gate.ts';
-import { Progress } from './progress.ts';
 import { readRequest, type WaitRequest } from './request.ts';
 
 /** Resolves to the exit code. */
@@ -21,7 +19,7 @@ export async function wait(domain: string | undefined, flags: WaitFlags): Promis
   for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
 
   const progress = new Progress();
-  const resultOf = (seen: Sighting<Gate> | undefined): WaitResult => {
+  const resultOf = (seen: Reading<Gate> | undefined): WaitResult => {
     const { expected, readyNodes, missing, excluded } = honestGate(seen);
     return {
       kind: request.kind,
@@ -46,24 +44,24 @@ export async function wait(domain: string | undefined, flags: WaitFlags): Promis
 
 function looksFor({ kind, name, nodes }: WaitRequest, namespace: string, flags: WaitFlags): GateLooks {
   const { driver, driverNamespace } = flags;
-  const rollout: Look<Sighting<Gate>> = (read) => {
-    const seen = readRollout(read, { namespace, name, driver });
+  const rollout: Look<Gate> = async (list) => {
+    const seen = await readRollout(list, { namespace, name, driver });
     return { ...seen, value: rolloutGate(seen.value, nodes) };
   };
   if (kind === 'DaemonSet') return { deciding: rollout, explaining: rollout };
 
   const query = { namespace, name, driverNamespace, withCliques: new Set<string>() };
   const domain =
-    (withPods: boolean): Look<Sighting<Gate>> =>
-    (read) => {
-      const seen = readDomains(read, { ...query, withPods });
+    (withPods: boolean): Look<Gate> =>
+    async (list) => {
+      const seen = await readDomains(list, { ...query, withPods });
       return { ...seen, value: domainGate(seen.value[0], nodes) };
     };
   return { deciding: domain(false), explaining: domain(true) };
 }
 
 /** What has never been read must not be reported as absent. */
-function honestGate(seen: Sighting<Gate> | undefined): Gate {
+function honestGate(seen: Reading<Gate> | undefined): Gate {
   if (!seen) return closedGate(null, 'Unreadable', 'the API server has not answered in time');
   const { value: gate, failures } = seen;
   const unreadable = failures.map((failure) => ({

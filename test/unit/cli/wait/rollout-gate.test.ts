@@ -12,7 +12,7 @@ const rollout = (more = {}) => ({
   desired: 1,
   updated: 1,
   onDelete: false,
-  placement: {},
+  scheduling: {},
   nodes: [node('a')],
   pods: [pod('a')],
   slices: undefined,
@@ -26,7 +26,7 @@ const named = (operator, name) => ({ matchFields: [{ key: 'metadata.name', opera
 
 test('nodes are selected as the scheduler selects them', () => {
   const candidate = node('a', { labels: { gpu: 'yes', count: '8', empty: '' } });
-  for (const [placement, selected] of [
+  for (const [scheduling, selected] of [
     [{}, true],
     [{ nodeName: 'b' }, false],
     [{ nodeSelector: { gpu: 'yes', empty: '' } }, true],
@@ -47,7 +47,7 @@ test('nodes are selected as the scheduler selects them', () => {
     [requiring({ ...named('NotIn', 'a'), ...label('gpu', 'Exists') }), false],
     [{ nodeSelector: { gpu: 'no' }, ...requiring(named('In', 'a')) }, false],
   ]) {
-    assert.equal(selects(placement, candidate), selected, JSON.stringify(placement));
+    assert.equal(selects(scheduling, candidate), selected, JSON.stringify(scheduling));
   }
 });
 
@@ -55,7 +55,7 @@ test('a taint makes a node unusable unless the template or the DaemonSet control
   const taint = (key, effect = 'NoSchedule', value = undefined) => ({ key, effect, value });
   const standard = (key, effect) => taint(`node.kubernetes.io/${key}`, effect);
   const tolerating = (toleration) => ({ tolerations: [toleration] });
-  for (const [given, placement, usable] of [
+  for (const [given, scheduling, usable] of [
     [taint('k'), {}, false],
     [taint('k', 'NoExecute'), {}, false],
     [taint('k', 'PreferNoSchedule'), {}, true],
@@ -74,7 +74,7 @@ test('a taint makes a node unusable unless the template or the DaemonSet control
     [standard('network-unavailable'), {}, false],
     [standard('network-unavailable'), { hostNetwork: true }, true],
   ]) {
-    assert.equal(!whyUnusable(placement, node('a', { taints: [given] })), usable, JSON.stringify([given, placement]));
+    assert.equal(!whyUnusable(scheduling, node('a', { taints: [given] })), usable, JSON.stringify([given, scheduling]));
   }
   assert.equal(whyUnusable(tolerating({ operator: 'Exists' }), node('a', { cordoned: true })).reason, 'Cordoned');
 });
@@ -112,7 +112,7 @@ test('only usable nodes that have both a Ready pod and a slice count, and every 
         rollout({
           desired: 5,
           updated: 5,
-          placement: { nodeSelector: { gpu: 'true' } },
+          scheduling: { nodeSelector: { gpu: 'true' } },
           nodes: all.map((n) => node(n.name, { labels: { gpu: `${n.selected}` }, cordoned: !n.schedulable })),
           pods: all.flatMap((n) => Array.from({ length: n.pods }, () => pod(n.name, { ready: n.ready }))),
           slices: { driver: 'gpu', nodes: new Set(all.filter((n) => n.slice).map((n) => n.name)) },

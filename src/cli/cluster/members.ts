@@ -1,5 +1,4 @@
 import { canonicalAddress } from '../../core/model/address.ts';
-import { currentEntries, type DomainFacts } from './domain-facts.ts';
 import type { Entry } from '../../core/model/entry.ts';
 import { compareText, groupBy } from '../../text/grouping.ts';
 import { currentPod, podTrouble, type Cause, type PodFacts } from '../../core/model/pod.ts';
@@ -8,7 +7,24 @@ import type { Reason } from '../../core/model/health.ts';
 
 const READY_REASONS: readonly string[] = ['IMEXReady', 'NoClique'] satisfies Reason[];
 
-export interface Member {
+/** A ComputeDomain and what belongs to it, as `wait` and `status` have read them. */
+export interface DomainFacts {
+  namespace: string;
+  name: string;
+  uid: string;
+  createdAt: string;
+  deleting: boolean;
+  numNodes: number;
+  /** `status.status`. */
+  controllerStatus: string | null;
+  statusEntries: readonly Entry[];
+  /** Undefined unless the domain is known to keep its members in cliques. */
+  cliqueEntries: readonly Entry[] | undefined;
+  /** Undefined if they have not been read. */
+  pods: readonly PodFacts[] | undefined;
+}
+
+export interface DomainMember {
   entry: Entry;
   pod: PodFacts | undefined;
   cause: Cause | undefined;
@@ -25,9 +41,9 @@ export interface PodWithoutEntry {
   awaited: boolean;
 }
 
-export interface Membership {
+export interface DomainMembers {
   /** By clique, then by index. */
-  members: Member[];
+  members: DomainMember[];
   withoutEntry: PodWithoutEntry[];
   /** Distinct nodes, however often each is listed. */
   nodes: number;
@@ -35,7 +51,7 @@ export interface Membership {
   readyNodes: number;
 }
 
-export function membershipOf(domain: DomainFacts): Membership {
+export function membersOf(domain: DomainFacts): DomainMembers {
   const entries = currentEntries(domain).sort(
     (a, b) => compareText(a.clique, b.clique) || (a.index ?? -1) - (b.index ?? -1) || compareText(a.node, b.node),
   );
@@ -52,11 +68,23 @@ export function membershipOf(domain: DomainFacts): Membership {
   };
 }
 
-function memberOf(entry: Entry, podsOnNode: readonly PodFacts[] | undefined): Member {
+/**
+ * Daemons write to their clique, and the status then holds a copy that trails it, so the copy is never believed:
+ * not for a member that has left, nor for a clique that has gone. Nodes with no clique are in the status alone.
+ */
+function currentEntries({ statusEntries, cliqueEntries }: DomainFacts): Entry[] {
+  const inCliques = new Set(cliqueEntries?.map(({ node }) => node));
+  const entries = cliqueEntries
+    ? [...cliqueEntries, ...statusEntries.filter(({ node, clique }) => clique === '' && !inCliques.has(node))]
+    : statusEntries;
+  return entries.filter(({ node }) => node !== '');
+}
+
+function memberOf(entry: Entry, podsOnNode: readonly PodFacts[] | undefined): DomainMember {
   const pod = currentPod(podsOnNode ?? []);
   const unexplained = { entry, pod, cause: undefined, doubtful: false, unconnected: [] };
   if (!podsOnNode) return unexplained;
-  const troubled = (cause: Cause): Member => ({ ...unexplained, cause, doubtful: entry.ready });
+  const troubled = (cause: Cause): DomainMember => ({ ...unexplained, cause, doubtful: entry.ready });
   if (!pod) return troubled({ reason: 'NoPod', message: 'the node has no daemon pod', since: null });
 
   const trouble = podTrouble(pod);
