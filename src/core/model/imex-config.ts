@@ -8,7 +8,7 @@ const CERTIFICATE_KEYS = ['SERVER', 'CLIENT'].flatMap((side) =>
 );
 const SETTING_LINE = /^[ \t]*(\w+)[ \t]*=([^\r\n]*)/gm;
 
-export interface Template {
+export interface ConfigTemplate {
   /** For error messages. */
   path: string;
   text: string;
@@ -33,7 +33,7 @@ export interface ImexConfig {
 }
 
 /** Fills in the template, lays the overrides over it, and forces what supervision needs. All else stays as it is. */
-export function renderConfig(template: Template, { address, nodesPath, overrides }: ConfigValues): ImexConfig {
+export function renderConfig(template: ConfigTemplate, { address, nodesPath, overrides }: ConfigValues): ImexConfig {
   const filled = fillPlaceholders(template, { IMEXCmdBindInterfaceIP: address, IMEXDaemonNodesConfigPath: nodesPath });
   const given = readSettings(filled);
   const wanted = new Map([
@@ -82,7 +82,7 @@ export function holdsPem(text: string): boolean {
   return text.includes('-----BEGIN');
 }
 
-function fillPlaceholders({ path, text }: Template, values: Record<string, string>): string {
+function fillPlaceholders({ path, text }: ConfigTemplate, values: Record<string, string>): string {
   const known = new Map(Object.entries(values).map(([name, value]) => [`.${name}`, value]));
   const unmarked = text.replace(/^\ufeff/, '');
   return unmarked.replace(/\{\{(.*?)(\}\}|$)/gm, (placeholder, name: string, end: string, offset: number) => {

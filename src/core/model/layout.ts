@@ -1,5 +1,7 @@
-import type { AddressMap } from '../supervision/signals.ts';
 import { compareAddresses } from './address.ts';
+
+/** Name to canonical address, for filled slots alone. */
+export type AddressMap = ReadonlyMap<string, string>;
 
 export interface Member {
   index: number;

@@ -1,5 +1,5 @@
-import type { AddressMap } from '../supervision/signals.ts';
 import { EMPTY_SLOT_ADDRESS } from './address.ts';
+import type { AddressMap } from './layout.ts';
 
 export type PeerNaming = 'scoped' | 'plain';
 

@@ -19,7 +19,7 @@ export const NO_PEERS: PeersInForce = { good: undefined, held: undefined, lag: u
 const placeOf = ({ self }: Roster): string => (self ? `index ${self.index} at ${self.address}` : '');
 
 /** Takes in what the file says now. `list` is the same object for as long as the file has not been seen to change. */
-export function afterLook(
+export function afterList(
   { good, held }: PeersInForce,
   list: PeerList,
   around: Surroundings,

@@ -1,6 +1,6 @@
 import { closeSync, constants, ftruncateSync, openSync, readFileSync, statSync, writeSync } from 'node:fs';
+import type { AddressMap } from '../../core/model/layout.ts';
 import { withSlotLines } from '../../core/model/names.ts';
-import type { AddressMap } from '../../core/supervision/signals.ts';
 import { unwritable } from '../replace-file.ts';
 
 const REWRITE_MS = 200;

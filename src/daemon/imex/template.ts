@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Template } from '../../core/model/imex-config.ts';
+import type { ConfigTemplate } from '../../core/model/imex-config.ts';
 import { InputError } from '../../text/input-error.ts';
 import { messageOf, quoted } from '../../text/printable.ts';
 
@@ -16,14 +16,14 @@ IMEX_WAIT_FOR_QUORUM=RECOVERY
 IMEX_NODE_DISCONNECTED_GRACE_TIME=-1
 `;
 
-export function readDriverTemplate(configDir: string): Template {
+export function readDriverTemplate(configDir: string): ConfigTemplate {
   const fix =
     "the driver's kubelet plugin puts it there, so check that its CDI mount is in place, or name the folder that has it";
   return read(join(configDir, TEMPLATE_FILE), 'CONFIG_DIR (--config-dir)', fix);
 }
 
 /** On a plain host: a template in the config folder, else the host's own IMEX config, else a built-in minimum. */
-export function readHostTemplate(configDir: string, hostConfig: { path: string; named: boolean }): Template {
+export function readHostTemplate(configDir: string, hostConfig: { path: string; named: boolean }): ConfigTemplate {
   const own = join(configDir, TEMPLATE_FILE);
   if (!hostConfig.named && existsSync(own))
     return read(own, 'CONFIG_DIR (--config-dir)', 'make it readable, or remove it');
@@ -31,7 +31,7 @@ export function readHostTemplate(configDir: string, hostConfig: { path: string; 
   return read(hostConfig.path, 'HOST_IMEX_CONFIG (--host-imex-config)', 'name an IMEX config that can be read');
 }
 
-function read(path: string, setting: string, fix: string): Template {
+function read(path: string, setting: string, fix: string): ConfigTemplate {
   try {
     return { path, text: readFileSync(path, 'utf8') };
   } catch (error) {

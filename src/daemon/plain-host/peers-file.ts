@@ -2,11 +2,9 @@ import { createHash } from 'node:crypto';
 import { constants } from 'node:fs';
 import { open, stat } from 'node:fs/promises';
 import { buffer } from 'node:stream/consumers';
+import type { PeersContent } from '../../core/peers-file/follower.ts';
 
 const LARGEST_BYTES = 1024 * 1024;
-
-/** Two readings with one `digest` are the same. `fault` completes a sentence that begins with the file's path. */
-export type PeersContent = { digest: string } & ({ text: string } | { fault: string });
 
 /** Asynchronous, because a network file system that hangs must not stop the loop. It never rejects. */
 export async function readPeersFile(path: string): Promise<PeersContent> {

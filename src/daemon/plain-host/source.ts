@@ -1,143 +1,112 @@
-import { layoutByNames, type Placement } from '../../core/model/layout.ts';
-import type { PeersFileState } from '../../core/model/node-view.ts';
-import { afterLook, NO_PEERS } from '../../core/peers-file/in-force.ts';
-import { parsePeersFile, type PeerList } from '../../core/peers-file/parse.ts';
-import type { InterfaceAddress } from '../../core/peers-file/roster.ts';
-import { Troubles, type Log } from '../../text/log.ts';
-import { counted, someOf } from '../../text/printable.ts';
+import { setMaxListeners } from 'node:events';
+import { hostname } from 'node:os';
+import type { NodeView } from '../../core/model/node-view.ts';
+import type { PeersContent, PeersFollower } from '../../core/peers-file/follower.ts';
+import { MOST_LOOK_UPS_AT_ONCE } from '../../core/peers-file/host-names.ts';
+import { Troubles } from '../../text/log.ts';
+import { counted, messageOf } from '../../text/printable.ts';
 import { watchFiles } from '../file-watch.ts';
-import { HostNames, type LookUp } from './host-names.ts';
+import { HostsFile } from '../imex/hosts-file.ts';
+import { interfaceAddresses } from '../interfaces.ts';
+import type { MemberSource, Observation, SourceContext, Wake } from '../source.ts';
+import { lookUpName } from './look-up.ts';
 import { readPeersFile } from './peers-file.ts';
+import { SystemdNotifier } from './systemd-notifier.ts';
 
-/** Content counts once it has been the same for this long. */
-const SETTLE_MS = 300;
-const TOUCH_DELAY_MS = 20;
-/** For what no event shows: a new interface address, a network file system, a folder that is made later. */
-const REREAD_MS = 2000;
+/** Any file in the peers file's folder can cause an event. */
+const EVENT_REST_MS = 20;
 
-export interface PeersSourceOptions {
-  path: string;
-  /** One for each slot. */
-  names: readonly string[];
-  nodeAddress: string | undefined;
-  interfaces: () => InterfaceAddress[];
-  lookUp: LookUp;
-  /** Called when a reload begins. `isReloading` tells when it has ended. */
-  onReload: () => void;
-  log: Log;
-}
-
-/** The members of a plain host: the lines of a file. */
-export class PeersSource {
-  state: PeersFileState;
-  readonly #options: PeersSourceOptions;
-  readonly #hostNames: HostNames;
-  readonly #troubles: Troubles;
-  #onPlacement: ((placement: Placement) => void) | undefined;
+/** The members of a plain host are the lines of a file, and its view goes to systemd. */
+export class PlainHostSource implements MemberSource {
+  readonly node = hostname();
+  readonly domain = null;
+  readonly #follower: PeersFollower;
+  readonly #context: SourceContext;
+  readonly #systemd: SystemdNotifier | undefined;
+  readonly #lags: Troubles;
+  readonly #failedLookUps: Troubles;
+  readonly #left = new AbortController();
+  #wake: Wake = () => {};
   #stopWatching: Promise<() => Promise<void>> | undefined;
-  #peers = NO_PEERS;
-  #seen: { digest: string; list: PeerList; settledAt: number } | undefined;
-  #loggedDigest: string | undefined;
-  /** A reload vouches for the content that is read next, and for no later one. */
-  #reload: 'asked' | 'read' | undefined;
-  #next: { at: number; timer: NodeJS.Timeout } | undefined;
-  #looking = false;
+  #reading: PeersContent | undefined;
+  #namesDue: string[] = [];
+  #loggedDigest: string | null = null;
+  #timer: NodeJS.Timeout | undefined;
 
-  constructor(options: PeersSourceOptions) {
-    this.#options = options;
-    this.#hostNames = new HostNames(options.lookUp, options.log, () => this.#lookIn(TOUCH_DELAY_MS));
-    this.#troubles = new Troubles(options.log, 'PeersFileNotInForce');
-    this.state = { path: options.path, digest: null, lag: null };
+  constructor(follower: PeersFollower, context: SourceContext) {
+    this.#follower = follower;
+    this.#context = context;
+    this.#systemd = process.env['NOTIFY_SOCKET'] ? new SystemdNotifier(process.env, context.log) : undefined;
+    this.#lags = new Troubles(context.log, 'PeersFileNotInForce');
+    this.#failedLookUps = new Troubles(context.log, 'LookUpFailed');
+    setMaxListeners(2 * MOST_LOOK_UPS_AT_ONCE, this.#left.signal);
   }
 
-  start(onPlacement: (placement: Placement) => void): void {
-    const { path, log } = this.#options;
-    this.#onPlacement = onPlacement;
-    onPlacement({ kind: 'pending', reason: 'Joining', message: `reading ${path}` });
-    this.#readAfresh();
-    this.#stopWatching = watchFiles([path], log, () => this.#lookIn(TOUCH_DELAY_MS));
+  start(wake: Wake): void {
+    this.#wake = wake;
+    this.#stopWatching = watchFiles([this.#follower.state.path], this.#context.log, () => {
+      this.#follower.touched(performance.now());
+      wake(EVENT_REST_MS);
+    });
   }
 
-  report(): void {}
+  observe(): Observation {
+    const now = performance.now();
+    const reading = this.#reading;
+    this.#reading = undefined;
+    if (reading) this.#namesDue.push(...this.#follower.read(reading, interfaceAddresses(), now));
+    return { placement: this.#follower.placement, peersFile: this.#follower.state };
+  }
 
-  get isReloading(): boolean {
-    return this.#reload !== undefined;
+  publish(view: NodeView, now: number): number {
+    this.#systemd?.update(view, this.#follower.isReloading, now);
+    if (this.#left.signal.aborted) return Infinity;
+    this.#logChanges();
+    for (const name of this.#namesDue.splice(0)) void this.#lookUp(name);
+    if (this.#follower.readAt <= now) void this.#read(now);
+    clearTimeout(this.#timer);
+    if (this.#follower.readAt !== Infinity) this.#timer = setTimeout(this.#wake, this.#follower.readAt - now + 1);
+    return this.#follower.readAt;
   }
 
   reload(): void {
-    this.#readAfresh();
-    this.#options.onReload();
+    this.#follower.reload();
+    this.#systemd?.noteReload();
+    this.#wake();
   }
 
   async leave(): Promise<void> {
-    this.#onPlacement = undefined;
-    clearTimeout(this.#next?.timer);
-    this.#hostNames.stop();
-    await this.#stopWatching?.then((stop) => stop()).catch(() => {});
+    this.#left.abort();
+    await Promise.allSettled([this.#stopWatching?.then((stop) => stop()), this.#systemd?.finish()]);
   }
 
-  #readAfresh(): void {
-    this.#reload = 'asked';
-    this.#hostNames.expire(performance.now());
-    this.#lookIn(0);
-  }
-
-  #lookIn(delayMs: number): void {
-    const at = performance.now() + delayMs;
-    if (!this.#onPlacement || (this.#next && this.#next.at <= at)) return;
-    clearTimeout(this.#next?.timer);
-    const timer = setTimeout(() => {
-      this.#next = undefined;
-      this.#lookIn(this.#looking ? SETTLE_MS : REREAD_MS);
-      if (!this.#looking) void this.#look();
-    }, delayMs);
-    this.#next = { at, timer };
-  }
-
-  async #look(): Promise<void> {
-    const { path, names, nodeAddress, interfaces } = this.#options;
-    const asked = this.#reload === 'asked';
-    if (asked) this.#reload = 'read';
-    this.#looking = true;
-    const content = await readPeersFile(path);
-    this.#looking = false;
-    if (!this.#onPlacement) return;
-
-    const now = performance.now();
-    if (content.digest !== this.#seen?.digest) {
-      const list = 'fault' in content ? content : parsePeersFile(content.text, names.length);
-      this.#seen = { digest: content.digest, list, settledAt: now + SETTLE_MS };
-      if (!asked && this.#reload === 'read') this.#reload = undefined;
+  cleanUp(): void {
+    const { settings, log } = this.#context;
+    try {
+      new HostsFile(settings.hostsFile).ensure([], new Map());
+    } catch (error) {
+      log.warn('FilesUnwritable', `the slots' names stay behind: ${messageOf(error)}`);
     }
-    const { digest, list, settledAt } = this.#seen;
-    const reloaded = this.#reload === 'read';
-    if (!reloaded && now < settledAt) return this.#lookIn(settledAt - now);
-
-    const inUse = [...('listed' in list ? list.listed : []), ...(this.#peers.good?.listed ?? [])];
-    const hostNames = new Set(inUse.flatMap(({ host, isName }) => (isName ? [host] : [])));
-    if (this.#hostNames.follow(hostNames, now)) return this.#lookIn(SETTLE_MS);
-    if (reloaded) this.#reload = undefined;
-    const around = { nodeAddress, interfaces: interfaces(), answers: this.#hostNames.answers };
-    this.#peers = afterLook(this.#peers, list, around, { now, reloaded });
-    if (this.#peers.held) this.#lookIn(SETTLE_MS);
-    this.#publish(digest, around.interfaces);
   }
 
-  #publish(digest: string, interfaces: readonly InterfaceAddress[]): void {
-    const { path, names, nodeAddress, log } = this.#options;
-    const { good } = this.#peers;
-    const lag = this.#peers.lag && `${path} ${this.#peers.lag}`;
-    this.state = { path, digest, lag: lag ?? null };
-    const mended = this.#troubles.set([lag]);
-    if (good && !lag && (mended || digest !== this.#loggedDigest)) {
-      this.#loggedDigest = digest;
-      log.info('PeersFileInForce', `${path} lists ${counted(good.listed.length, 'node')}`);
-    }
-    if (good?.roster.self) {
-      return this.#onPlacement?.({ kind: 'placed', layout: layoutByNames(good.roster.self, good.roster.peers, names) });
-    }
-    const own = someOf(nodeAddress ? [nodeAddress] : interfaces.map(({ address }) => address), 6);
-    const unlisted = `${path} does not list this node (${own}): add it, or check NODE_ADDRESS`;
-    this.#onPlacement?.({ kind: 'unplaced', reason: 'WaitingForSlot', message: lag ?? unlisted });
+  async #read(now: number): Promise<void> {
+    this.#follower.beginReading(now);
+    this.#reading = await readPeersFile(this.#follower.state.path);
+    this.#wake();
+  }
+
+  async #lookUp(name: string): Promise<void> {
+    const result = await lookUpName(name, this.#left.signal);
+    this.#follower.answered(name, result, performance.now());
+    this.#wake(EVENT_REST_MS);
+  }
+
+  #logChanges(): void {
+    const { state, size, lookUpFailures } = this.#follower;
+    this.#failedLookUps.set(lookUpFailures);
+    const mended = this.#lags.set([state.lag ?? undefined]);
+    if (state.lag || !(mended || state.digest !== this.#loggedDigest)) return;
+    this.#loggedDigest = state.digest;
+    this.#context.log.info('PeersFileInForce', `${state.path} lists ${counted(size, 'node')}`);
   }
 }

@@ -8,22 +8,13 @@ const SEND_DEADLINE_MS = 6000;
 const PINGS_PER_PERIOD = 4;
 const LONGEST_STATUS = 500;
 
-export interface NotifierOptions {
-  environment: Readonly<Record<string, string | undefined>>;
-  /** Why the peers file is not in force. */
-  lag: () => string | null;
-  isReloading: () => boolean;
-  log: Log;
-}
-
 type Phase = 'READY' | 'RELOADING' | 'STOPPING';
 
 /**
- * A reporter that speaks systemd's notify protocol. Node cannot send a Unix datagram, so `systemd-notify` does, one
+ * Speaks systemd's notify protocol. Node cannot send a Unix datagram, so `systemd-notify` does, one
  * message at a time. Only the loop's turns lead to a ping, so a loop that is stuck sets off the watchdog.
  */
 export class SystemdNotifier {
-  readonly #options: NotifierOptions;
   readonly #troubles: Troubles;
   readonly #pingGapMs: number;
   /** Changes of phase that systemd has not been told of, oldest first. */
@@ -35,28 +26,25 @@ export class SystemdNotifier {
   #pingedAt = -Infinity;
   #sending: Promise<void> | undefined;
 
-  constructor(options: NotifierOptions) {
-    const { WATCHDOG_USEC, WATCHDOG_PID } = options.environment;
+  constructor({ WATCHDOG_USEC, WATCHDOG_PID }: NodeJS.ProcessEnv, log: Log) {
     const watched = Number(WATCHDOG_USEC) > 0 && (!WATCHDOG_PID || Number(WATCHDOG_PID) === process.pid);
-    this.#options = options;
-    this.#troubles = new Troubles(options.log, 'NotifyFailed');
+    this.#troubles = new Troubles(log, 'NotifyFailed');
     this.#pingGapMs = watched ? Number(WATCHDOG_USEC) / 1000 / PINGS_PER_PERIOD : NaN;
   }
 
-  update({ ready, reason, message, index, peers }: NodeView): void {
+  update({ ready, reason, message, index, peers, peersFile }: NodeView, isReloading: boolean, now: number): void {
     const place = index === null ? null : `index ${index}, ${counted(peers.length, 'peer')}`;
-    const lag = this.#options.lag();
+    const lag = peersFile?.lag;
     const parts = [`${ready ? 'Ready' : 'NotReady'} ${reason}: ${message}`, place, lag === message ? null : lag];
     this.#status = shortened(printable(parts.filter(Boolean).join('; ')), LONGEST_STATUS);
-    this.#pingDue = performance.now() - this.#pingedAt >= this.#pingGapMs;
+    this.#pingDue = now - this.#pingedAt >= this.#pingGapMs;
     if (reason === 'ShuttingDown') this.#enter('STOPPING');
-    else if (this.#phase !== 'RELOADING' || !this.#options.isReloading()) this.#enter('READY');
+    else if (this.#phase !== 'RELOADING' || !isReloading) this.#enter('READY');
     void this.#flush();
   }
 
   noteReload(): void {
     if (this.#phase === 'READY' && this.#untold.length < 2) this.#enter('RELOADING');
-    void this.#flush();
   }
 
   finish(): Promise<void> {

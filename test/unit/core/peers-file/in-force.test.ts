@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
 import { parsePeersFile } from '../../../../src/core/peers-file/parse.ts';
-import { afterLook, HOLD_MS, NO_PEERS } from '../../../../src/core/peers-file/in-force.ts';
+import { afterList, HOLD_MS, NO_PEERS } from '../../../../src/core/peers-file/in-force.ts';
 
 /** A node at 10.0.0.5, with a management address beside it. */
 function node(nodeAddress?: string) {
@@ -16,7 +16,7 @@ function node(nodeAddress?: string) {
     /** Returns the members in force, with a star for this node. */
     look(afterMs = 0, reloaded = false) {
       const interfaces = self.interfaces.map((address) => ({ address, prefixLength: 24 }));
-      state = afterLook(
+      state = afterList(
         state,
         list,
         { nodeAddress, interfaces, answers: self.answers },

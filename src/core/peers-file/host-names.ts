@@ -1,0 +1,71 @@
+import { quoted } from '../../text/printable.ts';
+
+const REFRESH_MS = 30_000;
+const RETRY_MS = 4000;
+/** How long a new list waits for its names, so that it can take effect in one piece. */
+const PATIENCE_MS = 3000;
+export const MOST_LOOK_UPS_AT_ONCE = 32;
+
+/** At least one canonical address, or the reason why there is none. */
+export type LookUpResult = { addresses: readonly string[] } | { failure: string };
+
+interface Progress {
+  /** Infinity while a look-up is in flight. */
+  dueAt: number;
+  awaitedUntil: number;
+  failure: string | undefined;
+}
+
+/** Keeps the last good answer for each host name in use, and says when each is to be looked up. */
+export class HostNames {
+  readonly answers = new Map<string, readonly string[]>();
+  readonly #progress = new Map<string, Progress>();
+  #inFlight = 0;
+
+  /** Forgets all other names. Returns those to look up now; `answered` must follow for each. */
+  follow(names: ReadonlySet<string>, now: number): string[] {
+    for (const known of [this.#progress, this.answers]) {
+      for (const name of known.keys()) if (!names.has(name)) known.delete(name);
+    }
+    const due: string[] = [];
+    for (const name of names) {
+      const progress = this.#progress.get(name) ?? { dueAt: now, awaitedUntil: now + PATIENCE_MS, failure: undefined };
+      this.#progress.set(name, progress);
+      if (progress.dueAt > now || this.#inFlight >= MOST_LOOK_UPS_AT_ONCE) continue;
+      progress.dueAt = Infinity;
+      this.#inFlight++;
+      due.push(name);
+    }
+    return due;
+  }
+
+  answered(name: string, result: LookUpResult, now: number): void {
+    this.#inFlight--;
+    if (!this.#progress.has(name)) return;
+    if ('addresses' in result) this.answers.set(name, result.addresses);
+    this.#progress.set(name, {
+      dueAt: now + (this.answers.has(name) ? REFRESH_MS : RETRY_MS),
+      awaitedUntil: -Infinity,
+      failure: 'failure' in result ? result.failure : undefined,
+    });
+  }
+
+  /** Whether a new answer is worth waiting for. */
+  isAwaiting(now: number): boolean {
+    return [...this.#progress.values()].some(({ awaitedUntil }) => awaitedUntil > now);
+  }
+
+  /** Makes every name due, and its answer worth waiting for. */
+  expire(now: number): void {
+    for (const progress of this.#progress.values()) {
+      if (progress.dueAt !== Infinity) Object.assign(progress, { dueAt: now, awaitedUntil: now + PATIENCE_MS });
+    }
+  }
+
+  /** One sentence for each name whose last look-up failed. */
+  failures(): string[] {
+    return [...this.#progress].flatMap(([name, { failure }]) =>
+      failure ? `${quoted(name)}: ${failure}${this.answers.has(name) ? '; it keeps its last address' : ''}` : [],
+    );
+  }
+}
