@@ -1,8 +1,7 @@
 import { InputError } from '../../text/input-error.ts';
-import { printable, quoted } from '../../text/printable.ts';
+import { quoted } from '../../text/printable.ts';
 import { KubeClient } from '../../kube/client.ts';
 import { findCredentials } from '../../kube/credentials.ts';
-import { describeFailure, type ReadFailure } from './sighting.ts';
 import { USER_AGENT } from '../../version.ts';
 import type { OperatorFlags } from './flags.ts';
 
@@ -35,12 +34,4 @@ export async function connect(flags: OperatorFlags): Promise<{ client: KubeClien
   const namespace = flags.namespace ?? credentials.namespace;
   checkName("the context's namespace", namespace, 'namespace');
   return { client: new KubeClient(credentials, { userAgent: USER_AGENT }), namespace };
-}
-
-/** For the first look only: waiting does not mend credentials or permissions that were wrong from the start. */
-export function refuseIfDenied(failures: readonly ReadFailure[]): void {
-  const denied = failures.find(({ code, stale }) => !stale && (code === 401 || code === 403));
-  if (!denied) return;
-  const fix = denied.code === 401 ? 'log in again, or choose another --context' : 'ask for the verbs list and watch';
-  throw new InputError(printable(`${describeFailure(denied)}: ${fix}`));
 }

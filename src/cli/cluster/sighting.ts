@@ -1,1 +1,0 @@
-export { describeFailure, type ReadFailure } from './lists.ts';
