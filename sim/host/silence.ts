@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
+import { setImmediate } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
 
 const LISTEN_AND_BLOCK = `
@@ -21,7 +22,8 @@ export async function silence(host: string, ports: number[]): Promise<() => Prom
   listener.unref();
   // A backlog of 1 holds two connections.
   const fillers = [...ports, ...ports].map((port) => connect(port, host));
-  await Promise.all(fillers.map((socket) => once(socket, 'connect')));
+  // On loopback the queue fills at once. Somebody else may get a place in it, so a filler may never connect.
+  await setImmediate();
   for (const socket of fillers) socket.unref().on('error', () => socket.destroy());
   return async () => {
     for (const socket of fillers) socket.destroy();
