@@ -1,5 +1,4 @@
 import { readdirSync, readFileSync } from 'node:fs';
-import { queryShellOf } from '../sim/host/processes.ts';
 
 const MS_PER_TICK = 10;
 
@@ -10,15 +9,7 @@ export interface Usage {
   cpuMs: number;
 }
 
-/** Of the supervisor and its query shell together. */
-export function usageOf(supervisor: number | undefined): Usage {
-  const shell = queryShellOf(supervisor);
-  const parts = (shell ? [supervisor, shell] : [supervisor]).map(usageOfOne);
-  const sum = (figure: keyof Usage): number => parts.reduce((all, part) => all + part[figure], 0);
-  return { residentMiB: sum('residentMiB'), openFiles: sum('openFiles'), cpuMs: sum('cpuMs') };
-}
-
-function usageOfOne(pid: number | undefined): Usage {
+export function usageOf(pid: number | undefined): Usage {
   const stat = readFileSync(`/proc/${pid}/stat`, 'utf8');
   const ticks = stat
     .slice(stat.lastIndexOf(')') + 2)

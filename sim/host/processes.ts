@@ -9,7 +9,3 @@ export function childrenOf(pid: number | undefined): number[] {
 export function isAlive(pid: number | string): boolean {
   return existsSync(`/proc/${pid}`) && !/\) Z /.test(readIfPresent(`/proc/${pid}/stat`));
 }
-
-export function queryShellOf(supervisor: number | undefined): number | undefined {
-  return childrenOf(supervisor).find((pid) => readIfPresent(`/proc/${pid}/comm`) === 'sh\n');
-}

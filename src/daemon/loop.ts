@@ -1,93 +1,108 @@
+import type { NodeView } from '../core/model/node-view.ts';
 import { healthOf } from '../core/supervision/explain.ts';
-import { nextStep, type SupervisionRules } from '../core/supervision/next-step.ts';
-import type { Health } from '../core/model/health.ts';
-import { afterEvent, INITIAL, type Event, type Supervision } from '../core/supervision/supervision.ts';
-import type { StateFile } from './state-file.ts';
+import { failureOf, nextStep, type Action, type SupervisionRules } from '../core/supervision/next-step.ts';
+import { afterEvent, INITIAL, type ChildEvent } from '../core/supervision/supervision.ts';
+import { LONGEST_SLEEP_MS } from '../core/timing.ts';
+import { messageOf } from '../text/printable.ts';
 import type { Actions } from './actions.ts';
-import type { ImexFiles } from './imex/files.ts';
+import type { MemberSource, Wake } from './source.ts';
+import type { StateFile } from './state-file.ts';
+import type { Viewer } from './view.ts';
 
-/** The loop turns at least this often, to renew the state file and to look at the hosts file and a stopped child. */
-const LONGEST_SLEEP_MS = 2000;
-
-export interface LoopOptions {
+export interface LoopParts {
   rules: SupervisionRules;
-  actions: Actions;
-  files: ImexFiles;
-  stateFile: StateFile;
-  /** Called at the end of each turn, when the state file is already up to date. */
-  onTurn: (state: Supervision, health: Health) => void;
+  source: MemberSource;
+  actions: Pick<Actions, 'observe' | 'perform'>;
+  stateFile: Pick<StateFile, 'renew'>;
+  viewer: Pick<Viewer, 'update'>;
 }
 
-/** Events in, actions out. A turn runs to its end before the next event is looked at. */
+/** The daemon's one loop. Everything else stores what it has learnt, and wakes it. */
 export class Loop {
-  state = INITIAL;
-  turnedAt = performance.now();
-  readonly #options: LoopOptions;
-  readonly #events: Event[] = [];
-  #turning = false;
-  #timer: NodeJS.Timeout | undefined;
+  /** As of the last turn. */
+  view: NodeView;
+  turnedAt = -Infinity;
+  readonly #parts: LoopParts;
+  readonly #events: ChildEvent[] = [];
+  #state = INITIAL;
+  #next: { at: number; cancel: () => void } | undefined;
+  #onChildGone: (() => void) | undefined;
 
-  constructor(options: LoopOptions) {
-    this.#options = options;
+  /** Starts the source, and makes the first turn. */
+  constructor(parts: LoopParts) {
+    this.#parts = parts;
+    parts.source.start(this.wake);
+    this.view = this.#turn();
   }
 
-  readonly emit = (event: Event): void => {
-    this.#events.push(event);
-    this.turn();
-  };
-
-  /** For SIGCHLD, which also comes after each query. */
-  noticeStop(): void {
-    if (this.#runStateChange()) this.turn();
-  }
-
-  readonly turn = (): void => {
-    if (this.#turning) return;
-    this.#turning = true;
+  #turn(): NodeView {
+    const { source, actions, stateFile, viewer } = this.#parts;
     const now = performance.now();
-    let wakeAt = Infinity;
-    try {
-      const change = this.#runStateChange();
-      if (change?.stopped) this.#options.actions.query.cancel();
-      if (change) this.#events.push(change);
-      if (this.#options.files.hostsTouched()) this.#events.push({ kind: 'files-touched' });
-      const before = this.state;
-      const timed = this.#events.length === 0;
-      wakeAt = this.#act(now);
-      // A turn that only begins a query has nothing to tell, and the query's end brings another.
-      if (!timed || this.state.queries === before.queries) this.#publish(now);
-      this.turnedAt = now;
-    } finally {
-      this.#turning = false;
-      clearTimeout(this.#timer);
-      const sleep = this.#events.length > 0 ? 0 : Math.min(Math.ceil(wakeAt - performance.now()), LONGEST_SLEEP_MS);
-      this.#timer = setTimeout(this.turn, Math.max(sleep, 1));
-    }
-  };
+    // Before anything that could throw, so that there always is a next turn.
+    this.#next?.cancel();
+    this.#next = undefined;
+    this.#turnBy(now + LONGEST_SLEEP_MS);
+    this.turnedAt = now;
 
-  #runStateChange(): (Event & { kind: 'run-state' }) | undefined {
-    const { child } = this.state;
-    if (child.phase !== 'running') return undefined;
-    const stopped = this.#options.actions.process.isStopped();
-    return stopped === (child.sight.kind === 'stopped') ? undefined : { kind: 'run-state', stopped };
-  }
-
-  #act(now: number): number {
-    const { rules, actions } = this.#options;
-    for (;;) {
-      for (const event of this.#events.splice(0)) this.state = afterEvent(this.state, event, now);
-      const step = nextStep(this.state, rules, now);
-      if (!step.action) return step.wakeAt;
-      this.state = step.state;
-      actions.perform(step.action, this.state, this.emit);
-    }
-  }
-
-  #publish(now: number): void {
-    const { stateFile, onTurn } = this.#options;
+    const observed = source.observe(now);
+    this.#events.push({ kind: 'placement', placement: observed.placement }, ...actions.observe());
+    this.#turnBy(this.#stepChild(now));
     // What the file says leaves out the file's own failure, or writing it would be a change each time.
-    const error = stateFile.renew(healthOf({ ...this.state, stateFileError: undefined }), now);
-    this.state = afterEvent(this.state, { kind: 'state-file-written', error }, now);
-    onTurn(this.state, healthOf(this.state));
+    const probeError = stateFile.renew(healthOf(this.#state), now);
+    this.view = viewer.update(this.#state, healthOf(this.#state, probeError), observed, now);
+    if (!('pid' in this.#state.child)) this.#onChildGone?.();
+    this.#turnBy(source.publish(this.view, now));
+    return this.view;
+  }
+
+  /** Acts until there is nothing left to do now. Returns when there will be. */
+  #stepChild(now: number): number {
+    for (;;) {
+      for (const event of this.#events.splice(0)) this.#state = afterEvent(this.#state, event, now);
+      const step = nextStep(this.#state, this.#parts.rules, now);
+      if (!step.action) return step.wakeAt;
+      this.#state = step.state;
+      this.#perform(step.action);
+    }
+  }
+
+  #perform(action: Action): void {
+    const failed = (error: unknown): ChildEvent | undefined => failureOf(action, messageOf(error));
+    try {
+      const { now, later } = this.#parts.actions.perform(action);
+      if (now) this.#events.push(now);
+      void later?.catch(failed).then((event) => event && this.take(event));
+    } catch (error) {
+      const event = failed(error);
+      if (!event) throw error;
+      this.#events.push(event);
+    }
+  }
+
+  take(event: ChildEvent): void {
+    this.#events.push(event);
+    this.wake();
+  }
+
+  /** Resolves when IMEX has ended. */
+  endChild(): Promise<void> {
+    this.take({ kind: 'shutdown' });
+    return new Promise((resolve) => (this.#onChildGone = resolve));
+  }
+
+  readonly wake: Wake = (restMs = 0) => this.#turnBy(this.turnedAt + restMs);
+
+  #turnBy(at: number): void {
+    if (this.#next && this.#next.at <= at) return;
+    this.#next?.cancel();
+    const waitMs = Math.ceil(at - performance.now());
+    const turn = (): void => void this.#turn();
+    if (waitMs > 0) {
+      const timer = setTimeout(turn, waitMs);
+      this.#next = { at, cancel: () => clearTimeout(timer) };
+    } else {
+      const immediate = setImmediate(turn);
+      this.#next = { at: -Infinity, cancel: () => clearImmediate(immediate) };
+    }
   }
 }

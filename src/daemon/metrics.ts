@@ -1,5 +1,12 @@
-import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
-import type { Measure, RestartReason, SignalReason, SkipReason } from '../core/model/measurement.ts';
+import { collectDefaultMetrics, Counter, Gauge, Registry, type Metric } from 'prom-client';
+import {
+  QUERY_BUCKETS,
+  type Counted,
+  type RestartReason,
+  type SignalReason,
+  type SkipReason,
+  type Tally,
+} from '../core/model/measurement.ts';
 import type { NodeView } from '../core/model/node-view.ts';
 import { REASONS } from '../core/model/health.ts';
 
@@ -7,12 +14,9 @@ const SIGNAL_REASONS: SignalReason[] = ['addition', 'replacement', 'swap', 'cert
 const SKIP_REASONS: SkipReason[] = ['removal', 'readiness', 'fresh_process', 'merged'];
 const RESTART_REASONS: RestartReason[] = ['exited', 'identity', 'unresponsive'];
 
-export interface Metrics {
-  measure: Measure;
-  render(view: NodeView): Promise<{ type: string; body: string }>;
-}
+export type RenderMetrics = (view: NodeView) => Promise<{ type: string; body: string }>;
 
-export function createMetrics(): Metrics {
+export function createMetrics(tally: Tally): RenderMetrics {
   const registry = new Registry();
   // At the default precision, watching the event loop costs 5 ms of CPU each second.
   collectDefaultMetrics({ register: registry, eventLoopMonitoringPrecision: 1000 });
@@ -32,12 +36,24 @@ export function createMetrics(): Metrics {
     registers: [registry],
   });
   const gauge = (name: string, help: string, ...labels: string[]): Gauge => new Gauge(described(name, help, labels));
-  /** Known labels start at 0, so that the first increase shows in a rate. */
-  const counter = (name: string, help: string, labels: string[], known: string[] = []): Counter => {
-    const metric = new Counter({ ...described(name, help, labels), collect: undefined });
-    for (const value of known) metric.labels(value).inc(0);
-    return metric;
-  };
+  /** Its labels are the measurement's fields. Known values start at 0, so that the first increase shows in a rate. */
+  const counter = (
+    kind: Counted['kind'],
+    name: string,
+    help: string,
+    labels: string[],
+    known: string[] = [],
+  ): Counter =>
+    new Counter({
+      ...described(name, help, labels),
+      collect() {
+        this.reset();
+        for (const value of known) this.labels(value).inc(0);
+        for (const counted of tally.of(kind)) {
+          this.labels(...labels.map((label) => String(Reflect.get(counted, label)))).inc(counted.count);
+        }
+      },
+    });
 
   const ready = gauge('ready', 'Whether this node is Ready.');
   const state = gauge('state', 'The reason for which this node is Ready or not; one of them is 1.', 'reason');
@@ -58,72 +74,73 @@ export function createMetrics(): Metrics {
     'index',
   );
   const build = gauge('build_info', 'Always 1.', 'version', 'node_version');
-  const sent = counter('signals_sent_total', 'SIGUSR1 signals sent to IMEX.', ['reason'], SIGNAL_REASONS);
-  const skipped = counter(
+  counter('signal-sent', 'signals_sent_total', 'SIGUSR1 signals sent to IMEX.', ['reason'], SIGNAL_REASONS);
+  counter(
+    'signal-skipped',
     'signals_skipped_total',
     'Changes of the peers that needed no SIGUSR1 of their own.',
     ['reason'],
     SKIP_REASONS,
   );
-  const restarts = counter(
+  counter(
+    'restart',
     'imex_restarts_total',
     'Times that IMEX ended and had to be started again.',
     ['reason'],
     RESTART_REASONS,
   );
-  const dead = counter(
+  counter(
+    'dead-member',
     'dead_members_total',
     'Dead members that this daemon marked NotReady or removed.',
     ['action'],
     ['marked', 'removed'],
   );
-  const requests = counter('api_requests_total', 'Requests to the API server; code 0 means no answer.', [
-    'verb',
-    'code',
-  ]);
-  const queries = new Histogram({
-    ...described('imex_query_duration_seconds', 'Time that nvidia-imex-ctl -q took.', []),
-    collect: undefined,
-    buckets: [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5],
-  });
+  counter('api-request', 'api_requests_total', 'Requests to the API server; code 0 means no answer.', ['verb', 'code']);
+  registry.registerMetric(queryHistogram(tally));
 
   const setIfKnown = (metric: Gauge, value: number | null): void =>
     value === null ? metric.remove() : metric.set(value);
-  return {
-    measure(measurement) {
-      switch (measurement.kind) {
-        case 'signal-sent':
-          return sent.inc({ reason: measurement.reason });
-        case 'signal-skipped':
-          return skipped.inc({ reason: measurement.reason });
-        case 'restart':
-          return restarts.inc({ reason: measurement.reason });
-        case 'query':
-          return queries.observe(measurement.seconds);
-        case 'api-request':
-          return requests.inc({ verb: measurement.verb, code: measurement.code });
-        case 'dead-member':
-          return dead.inc({ action: measurement.action });
-      }
-    },
-    async render(view) {
-      ready.set(Number(view.ready));
-      for (const reason of REASONS) state.set({ reason }, Number(reason === view.reason));
-      setIfKnown(timeToReady, view.secondsToReady);
-      setIfKnown(contact, view.lastApiContact === null ? null : Date.parse(view.lastApiContact) / 1000);
-      for (const status of ['Ready', 'NotReady', 'Unknown']) {
-        peers.set({ status }, view.peers.filter((peer) => peer.status === status).length);
-      }
-      connected.reset();
-      for (const peer of view.peers) {
-        if (peer.connection !== null) connected.set({ index: peer.index }, Number(peer.connection === 'CONNECTED'));
-      }
-      foreign.set(Number(view.foreignImex));
-      member.reset();
-      const { domain, index } = view;
-      member.set({ domain_namespace: domain?.namespace ?? '', domain: domain?.name ?? '', index: index ?? '' }, 1);
-      build.set({ version: view.version, node_version: process.version }, 1);
-      return { type: registry.contentType, body: await registry.metrics() };
-    },
+  return async (view) => {
+    ready.set(Number(view.ready));
+    for (const reason of REASONS) state.set({ reason }, Number(reason === view.reason));
+    setIfKnown(timeToReady, view.secondsToReady);
+    setIfKnown(contact, view.lastApiContact === null ? null : Date.parse(view.lastApiContact) / 1000);
+    for (const status of ['Ready', 'NotReady', 'Unknown']) {
+      peers.set({ status }, view.peers.filter((peer) => peer.status === status).length);
+    }
+    connected.reset();
+    for (const peer of view.peers) {
+      if (peer.connection !== null) connected.set({ index: peer.index }, Number(peer.connection === 'CONNECTED'));
+    }
+    foreign.set(Number(view.foreignImex));
+    member.reset();
+    const { domain, index } = view;
+    member.set({ domain_namespace: domain?.namespace ?? '', domain: domain?.name ?? '', index: index ?? '' }, 1);
+    build.set({ version: view.version, node_version: process.version }, 1);
+    return { type: registry.contentType, body: await registry.metrics() };
   };
+}
+
+/** prom-client's own histogram takes only single observations, but its registry takes anything with a `get`. */
+function queryHistogram({ queries }: Tally): Metric {
+  const name = 'compute_domain_daemon_imex_query_duration_seconds';
+  const sample = (suffix: string, value: number | undefined, labels = {}): object => ({
+    metricName: name + suffix,
+    value,
+    labels,
+  });
+  const get = (): object => ({
+    name,
+    help: 'Time that nvidia-imex-ctl -q took.',
+    type: 'histogram',
+    values: [
+      ...QUERY_BUCKETS.map((limit, at) =>
+        sample('_bucket', queries.atMost[at], { le: limit === Infinity ? '+Inf' : limit }),
+      ),
+      sample('_sum', queries.seconds),
+      sample('_count', queries.atMost.at(-1)),
+    ],
+  });
+  return { name, get } as unknown as Metric;
 }

@@ -1,12 +1,8 @@
 import { readFileSync, rmSync } from 'node:fs';
-import { join } from 'node:path';
 import { InputError } from '../text/input-error.ts';
 import { quoted } from '../text/printable.ts';
 import { replaceFile } from './replace-file.ts';
-
-export function pidFilePath(runtimeDir: string): string {
-  return join(runtimeDir, 'supervisor');
-}
+import { runtimeFiles } from './runtime-files.ts';
 
 function read(path: string): string {
   try {
@@ -25,7 +21,7 @@ function identify(pid: string): string {
 
 /** Keeps a second supervisor away from this one's files and child. `unclean` says that the last one was killed. */
 export function claimRuntimeDir(runtimeDir: string): { unclean: boolean; release: () => void } {
-  const path = pidFilePath(runtimeDir);
+  const path = runtimeFiles(runtimeDir).pid;
   const last = read(path);
   const pid = /^\d+/.exec(last)?.[0];
   if (pid && identify(pid) === last && last !== identify('self')) {

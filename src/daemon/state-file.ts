@@ -1,11 +1,10 @@
 import { readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import type { Health } from '../core/model/health.ts';
+import { STATE_LIFETIME_MS, STATE_RENEWAL_MS } from '../core/timing.ts';
 import { messageOf, printable, shortened } from '../text/printable.ts';
 import { replaceFile } from './replace-file.ts';
+import { runtimeFiles } from './runtime-files.ts';
 
-const LIFETIME_SECONDS = 10;
-const RENEW_AFTER_MS = 3000;
 /** So that the line always fits in the disk block that the file already has. */
 const LONGEST_MESSAGE = 1000;
 
@@ -14,24 +13,24 @@ export function uptimeSeconds(): number {
   return Math.floor(Number.parseFloat(readFileSync('/proc/uptime', 'latin1')));
 }
 
-export function stateFilePath(runtimeDir: string): string {
-  return join(runtimeDir, 'state');
-}
-
 /** The line that `check` reads: `<deadline> <pass|fail> <reason>: <message>`. */
 export class StateFile {
   readonly #path: string;
   #last: { verdict: string; at: number; error: string | undefined } | undefined;
 
   constructor(runtimeDir: string) {
-    this.#path = stateFilePath(runtimeDir);
+    this.#path = runtimeFiles(runtimeDir).state;
   }
 
   /** Writes it if it has changed or is getting old. Returns why it cannot be written, if it cannot. */
   renew({ serving, reason, message }: Health, now: number): string | undefined {
     const verdict = `${serving ? 'pass' : 'fail'} ${reason}: ${shortened(printable(message), LONGEST_MESSAGE)}`;
-    if (this.#last?.verdict !== verdict || now - this.#last.at >= RENEW_AFTER_MS) {
-      this.#last = { verdict, at: now, error: this.#write(`${uptimeSeconds() + LIFETIME_SECONDS} ${verdict}\n`) };
+    if (this.#last?.verdict !== verdict || now - this.#last.at >= STATE_RENEWAL_MS) {
+      this.#last = {
+        verdict,
+        at: now,
+        error: this.#write(`${uptimeSeconds() + STATE_LIFETIME_MS / 1000} ${verdict}\n`),
+      };
     }
     return this.#last.error;
   }

@@ -1,10 +1,14 @@
 import assert from 'node:assert/strict';
-import { rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { describe, test } from 'node:test';
 import { claimAddress } from '../../sim/host/claims.ts';
+import { askSupervisor } from '../../src/daemon/socket.ts';
+import { uptimeSeconds } from '../../src/daemon/state-file.ts';
 import { PlainHost } from './plain-host/host.ts';
 
 const [A, B, C] = [await claimAddress(), await claimAddress(), await claimAddress()];
+
+const viewOf = (host) => askSupervisor(host.path('run'));
 
 async function assertCheck(host: PlainHost, flags: string, exitCode: number, line: RegExp) {
   const result = await host.command('check', ...flags.split(' '));
@@ -35,7 +39,7 @@ describe('check --wait on a plain host', { concurrency: 4 }, () => {
     await assertCheck(host, '--wait 60s', 0, /^Ready/);
     host.daemon?.signal('SIGSTOP');
     host.list(B, host.address);
-    await assertCheck(host, '--wait 0', 1, /^NotReady PeersFileNotInForce: .* has not taken that in yet$/);
+    await assertCheck(host, '--wait 0', 1, /^NotReady NoSupervisor: .* gives no answer/);
     host.daemon?.signal('SIGCONT');
     await assertCheck(host, '--wait 60s', 0, /^Ready/);
     assert.match(host.log(), new RegExp(`SignalSent.* is ${B}`));
@@ -52,7 +56,7 @@ describe('check --wait on a plain host', { concurrency: 4 }, () => {
     for (const [lines, reason] of cases) {
       host.list(...lines);
       await host.untilLogged(reason);
-      await host.until(() => host.read('run/wait.json').includes(JSON.stringify(reason).slice(1, -1)), 'the record');
+      await host.until(async () => (await viewOf(host)).peersFile.lag.includes(reason), 'the view');
       await assertCheck(host, '--wait 0', 1, new RegExp(`^NotReady PeersFileNotInForce: .*${reason}`));
       assert.equal((await host.command('check')).exitCode, 0);
     }
@@ -68,7 +72,7 @@ describe('check --wait on a plain host', { concurrency: 4 }, () => {
     await host.untilReady();
     rmSync(host.path('etc'), { recursive: true });
     writeFileSync(peersFile, `${B}\n${host.address}\n`);
-    await host.until(() => host.read('run/wait.json').includes(B), 'the new list to be read');
+    await host.until(async () => (await viewOf(host)).peers[0].address === B, 'the new list to be read');
     await assertCheck(host, '--wait 0', 1, /^NotReady FilesUnwritable/);
     assert.equal((await host.command('check')).exitCode, 0);
   });
@@ -95,6 +99,18 @@ describe('check --wait on a plain host', { concurrency: 4 }, () => {
     await assertCheck(one, '--peers', 1, /printed no row for this node \("not \\u001b\[2J JSON"\).* of two.rack/);
     one.imex.steer({ hangDomainQuery: true });
     await assertCheck(one, '--peers', 1, /gave no answer within 3 s, so nothing is known of two.rack/);
+  });
+
+  test('it reads what a supervisor of release 0.1 keeps in place of a socket', async (t) => {
+    const host = await PlainHost.create(t);
+    mkdirSync(host.path('run'));
+    writeFileSync(host.path('run/state'), `${uptimeSeconds() + 55} pass IMEXReady: fine\n`);
+    const released = (signalPending) =>
+      `{"ready":true,"reason":"IMEXReady","message":"fine","signalPending":${signalPending},"peersFile":null,"configDir":"/imexd","imexPid":7,"self":{"index":0,"address":"${A}"},"peers":[]}\n`;
+    writeFileSync(host.path('run/wait.json'), released(true));
+    await assertCheck(host, '--wait 0', 1, /^NotReady SignalPending/);
+    writeFileSync(host.path('run/wait.json'), released(false));
+    await assertCheck(host, '--wait 0 --peers', 0, /^Ready IMEXReady: fine; no peer is listed$/);
   });
 
   test('wrong usage exits 2', async (t) => {

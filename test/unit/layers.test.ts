@@ -6,7 +6,7 @@ import { fileURLToPath } from 'node:url';
 
 const SOURCE = fileURLToPath(new URL('../../src', import.meta.url));
 /** Each folder imports only from itself and those before it. */
-const ORDER = ['version.ts', 'text', 'core', 'settings', 'kube', 'daemon', 'cli', 'main.ts', 'loader.ts'];
+const ORDER = ['version.ts', 'text', 'core', 'settings', 'kube', 'daemon', 'cli', 'main.ts'];
 
 const files = readdirSync(SOURCE, { recursive: true })
   .filter((file) => file.endsWith('.ts'))

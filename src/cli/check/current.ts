@@ -1,20 +1,30 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { WaitRecord } from '../../core/model/wait-record.ts';
+import type { NodeView } from '../../core/model/node-view.ts';
 import { readPeersFile } from '../../daemon/plain-host/peers-file.ts';
-import { readWaitFile, waitFilePath } from '../../daemon/wait-file.ts';
-import { failed, stateVerdict, type Verdict } from './state.ts';
+import { askSupervisor } from '../../daemon/socket.ts';
+import { messageOf } from '../../text/printable.ts';
+import { failed, stateCheck, type CheckResult } from './state.ts';
 
 const READ_DEADLINE_MS = 5000;
 
-/** Whether IMEX is ready and has been told of the peers as they are now. A pass comes with the record behind it. */
-export async function currentVerdict(runtimeDir: string): Promise<Verdict & { record?: WaitRecord }> {
-  const record = readWaitFile(runtimeDir);
-  const state = stateVerdict(runtimeDir);
-  if (state.why.startsWith('NoSupervisor:')) return state;
-  if (!record) return state.passed ? failed(`NoSupervisor: ${waitFilePath(runtimeDir)} cannot be read`) : state;
+/** What `check --wait` needs of the node's view. */
+export type WaitView = Pick<NodeView, 'ready' | 'reason' | 'message' | 'signalPending' | 'peersFile' | 'configDir'> & {
+  imexPid: number | null;
+  self: { index: number; address: string } | null;
+  peers: { index: number; node: string; address: string }[];
+};
 
-  if (record.peersFile) {
-    const { path, digest, lag } = record.peersFile;
+/** Whether IMEX is ready and has been told of the peers as they are now. A pass comes with the view behind it. */
+export async function currentCheck(runtimeDir: string): Promise<CheckResult & { view?: WaitView }> {
+  const view = await readView(runtimeDir);
+  const state = stateCheck(runtimeDir);
+  if (state.why.startsWith('NoSupervisor:')) return state;
+  if ('why' in view) return state.passed ? failed(`NoSupervisor: ${view.why}`) : state;
+
+  if (view.peersFile) {
+    const { path, digest, lag } = view.peersFile;
     const content = await Promise.race([readPeersFile(path), sleep(READ_DEADLINE_MS, undefined, { ref: false })]);
     if (!content) return failed(`PeersFileNotInForce: ${path} cannot be read, because its file system does not answer`);
     if (content.digest !== digest) {
@@ -25,7 +35,30 @@ export async function currentVerdict(runtimeDir: string): Promise<Verdict & { re
   }
   if (!state.passed) return state;
   // The probes also pass while IMEX's files cannot be written.
-  if (!record.ready) return failed(`${record.reason}: ${record.message}`);
-  if (record.signalPending) return failed('SignalPending: nvidia-imex has not had the SIGUSR1 for the last change yet');
-  return { ...state, record };
+  if (!view.ready) return failed(`${view.reason}: ${view.message}`);
+  if (view.signalPending) return failed('SignalPending: nvidia-imex has not had the SIGUSR1 for the last change yet');
+  return { ...state, view };
+}
+
+async function readView(runtimeDir: string): Promise<WaitView | { why: string }> {
+  try {
+    const { ready, reason, message, signalPending, peersFile, configDir, ...view } = await askSupervisor(runtimeDir);
+    const { index, address, child } = view;
+    const self = index === null || address === null ? null : { index, address };
+    const peers = view.peers.map((peer) => ({ index: peer.index, node: peer.node, address: peer.address }));
+    return { ready, reason, message, signalPending, peersFile, configDir, imexPid: child?.pid ?? null, self, peers };
+  } catch (error) {
+    const hasSocket = (error as NodeJS.ErrnoException).code !== 'ENOENT';
+    return (hasSocket ? undefined : readWaitFile(runtimeDir)) ?? { why: messageOf(error) };
+  }
+}
+
+/** A supervisor of release 0.1, which may still run under a newer command, has this file and no socket. */
+function readWaitFile(runtimeDir: string): WaitView | undefined {
+  try {
+    const view = JSON.parse(readFileSync(join(runtimeDir, 'wait.json'), 'utf8')) as WaitView;
+    return Array.isArray(view.peers) ? view : undefined;
+  } catch {
+    return undefined;
+  }
 }

@@ -4,16 +4,16 @@ import { uptimeSeconds } from '../../daemon/state-file.ts';
 /** A deadline further ahead was written before a reboot. */
 const FURTHEST_DEADLINE_SECONDS = 60;
 
-export interface Verdict {
+export interface CheckResult {
   passed: boolean;
   /** `<Reason>: <message>` */
   why: string;
 }
 
-export const failed = (why: string): Verdict => ({ passed: false, why });
+export const failed = (why: string): CheckResult => ({ passed: false, why });
 
 /** The same verdict, in the same words, as `check` in bin/compute-domain-daemon. */
-export function stateVerdict(runtimeDir: string): Verdict {
+export function stateCheck(runtimeDir: string): CheckResult {
   const path = `${runtimeDir}/state`;
   if (!existsSync(path)) {
     return failed(`NoSupervisor: there is no ${path}; the supervisor is not running, or has another RUNTIME_DIR`);

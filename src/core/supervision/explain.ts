@@ -1,4 +1,4 @@
-import { answersReady, type Running, type StopCause } from './child.ts';
+import { answerOf, type Running, type StopCause } from './child.ts';
 import type { Health, Reason } from '../model/health.ts';
 import type { Supervision } from './supervision.ts';
 
@@ -12,16 +12,22 @@ export const STOP_CAUSES: Readonly<Record<StopCause, string>> = {
   shutdown: 'the supervisor is shutting down',
 };
 
-export function healthOf(state: Supervision): Health {
-  const [reason, message] = explain(state);
+/** `probeError` says why `check` cannot learn this node's health, if it cannot. */
+export function healthOf(state: Supervision, probeError?: string): Health {
+  const [reason, message] = explain(state, probeError);
   const ready = reason === 'IMEXReady' || reason === 'NoClique';
-  return { reason, message, ready, serving: ready || (answersReady(state.child) && !state.shuttingDown) };
+  return {
+    reason,
+    message,
+    ready,
+    serving: ready || (answerOf(state.child)?.state === 'READY' && !state.shuttingDown),
+  };
 }
 
-function explain(state: Supervision): [Reason, string] {
+function explain(state: Supervision, probeError: string | undefined): [Reason, string] {
   const { placement, child, layout, lastExit } = state;
   if (state.shuttingDown) return ['ShuttingDown', STOP_CAUSES.shutdown];
-  const unwritable = (layout && state.files.error) || state.stateFileError;
+  const unwritable = (layout && state.files.error) || probeError;
   if (unwritable) return ['FilesUnwritable', unwritable];
   if (!layout && placement.kind !== 'placed') return [placement.reason, placement.message];
 
@@ -39,20 +45,21 @@ function explain(state: Supervision): [Reason, string] {
   }
 }
 
-function explainRunning({ sight, pid, hasBeenReady }: Running, history: string): [Reason, string] {
-  switch (sight.kind) {
+function explainRunning({ contact, pid, stage }: Running, history: string): [Reason, string] {
+  switch (contact.kind) {
     case 'starting':
       return ['IMEXStarting', `nvidia-imex has not answered yet${history}`];
     case 'stopped':
     case 'resumed':
       return ['IMEXStopped', `nvidia-imex (pid ${pid}) was stopped by a signal; SIGCONT lets it go on`];
     case 'silent':
-      return ['IMEXUnresponsive', `nvidia-imex (pid ${pid}) runs, but the query failed: ${sight.detail}`];
+      return ['IMEXUnresponsive', `nvidia-imex (pid ${pid}) runs, but the query failed: ${contact.detail}`];
     case 'answered':
-      if (sight.state === 'READY') return ['IMEXReady', 'nvidia-imex answers READY'];
-      return [
-        !hasBeenReady && STARTING_STATES.includes(sight.state) ? 'IMEXStarting' : 'IMEXNotReady',
-        `nvidia-imex answers ${sight.state}`,
-      ];
+    case 'doubted': {
+      const { state } = contact.answer;
+      if (state === 'READY') return ['IMEXReady', 'nvidia-imex answers READY'];
+      const starting = stage !== 'ready' && STARTING_STATES.includes(state);
+      return [starting ? 'IMEXStarting' : 'IMEXNotReady', `nvidia-imex answers ${state}`];
+    }
   }
 }

@@ -1,10 +1,13 @@
-import { dueSignal, type Running, type StopCause } from './child.ts';
 import type { Layout } from '../model/layout.ts';
-import type { SignalReason } from '../model/measurement.ts';
-import type { Supervision } from './supervision.ts';
+import type { SignalReason, SkipReason } from '../model/measurement.ts';
+import { TERMINATION_GRACE_MS } from '../timing.ts';
+import { answerOf, type Running, type StopCause } from './child.ts';
+import { afterSignal, dueSignal, skippedSignal } from './signals.ts';
+import type { ChildEvent, Supervision } from './supervision.ts';
 
-export const TERMINATION_GRACE_MS = 15_000;
 const PORT_CHECK_LIFETIME_MS = 5000;
+/** After this long, a closed port is no longer trusted to show that IMEX is starting: a firewall may hide it. */
+const PORT_FIRST_FOR_MS = 10_000;
 
 export interface SupervisionRules {
   /** 0 for never. */
@@ -13,19 +16,41 @@ export interface SupervisionRules {
 
 export type Action =
   /** Answered at once by `files-written`. */
-  | { kind: 'write-files'; layout: Layout }
+  | { kind: 'write-files'; layout: Layout; skipped: SkipReason | undefined }
   /** Answered by `port-checked`. */
   | { kind: 'check-port' }
   /** Answered at once by `spawned`, or later by `exited`. */
   | { kind: 'spawn'; identity: string }
-  /** Answered by `query-ended`. */
-  | { kind: 'query'; id: number; child: Running }
-  | { kind: 'signal'; reason: SignalReason; names: string[] }
+  /** Answered by `query-ended`. It fails unless the command port is as `port` demands. */
+  | { kind: 'query'; id: number; pid: number; port: 'owned' | 'open' | 'any' }
+  /** Answered by `connections-read`. */
+  | { kind: 'read-connections'; id: number; position: number }
+  /** `gained` has names and their new addresses. */
+  | { kind: 'signal'; reason: SignalReason; gained: [string, string | undefined][] }
   | { kind: 'terminate'; cause: StopCause }
   | { kind: 'kill' };
 
 /** An action with the state in which it has been begun, or the time at which to look again. */
 export type Step = { action: Action; state: Supervision } | { action?: undefined; wakeAt: number };
+
+/** What an action that threw has come to, so that no phase waits for it for ever. */
+export function failureOf(action: Action, error: string): ChildEvent | undefined {
+  switch (action.kind) {
+    case 'write-files':
+      return { kind: 'files-written', layout: action.layout, error };
+    case 'check-port':
+    case 'spawn':
+      return { kind: 'exited', how: `could not be started (${error})` };
+    case 'query':
+      return { kind: 'query-ended', id: action.id, result: { kind: 'unasked', detail: error } };
+    case 'read-connections':
+      return { kind: 'connections-read', id: action.id, answer: { why: error } };
+    case 'signal':
+    case 'terminate':
+    case 'kill':
+      return undefined;
+  }
+}
 
 /** Compares what is with what should be. The caller repeats it, with the same `now`, until there is no action. */
 export function nextStep(state: Supervision, rules: SupervisionRules, now: number): Step {
@@ -37,13 +62,16 @@ export function nextStep(state: Supervision, rules: SupervisionRules, now: numbe
 }
 
 function writeFiles(state: Supervision, layout: Layout): Step {
-  return { action: { kind: 'write-files', layout }, state };
+  const { files, child } = state;
+  const skipped = skippedSignal(files.layout, layout, child.phase === 'running' ? child.signals : undefined);
+  return { action: { kind: 'write-files', layout, skipped }, state };
 }
 
 function childStep(state: Supervision, rules: SupervisionRules, now: number): Step {
   const { child, files, layout } = state;
   const mayStart = layout !== undefined && !files.error && !state.shuttingDown;
-  const checkPort: Step = { action: { kind: 'check-port' }, state: { ...state, child: { phase: 'preparing' } } };
+  const preparing: Supervision = { ...state, child: { phase: 'preparing' } };
+  const checkPort: Step = { action: { kind: 'check-port' }, state: preparing };
   switch (child.phase) {
     case 'absent':
       if (!mayStart) return { wakeAt: Infinity };
@@ -54,7 +82,7 @@ function childStep(state: Supervision, rules: SupervisionRules, now: number): St
       if (!mayStart) return { wakeAt: Infinity };
       if (now - child.at > PORT_CHECK_LIFETIME_MS) return checkPort;
       if (files.checkedAt < now) return writeFiles(state, layout);
-      return { action: { kind: 'spawn', identity: layout.identity }, state: checkPort.state };
+      return { action: { kind: 'spawn', identity: layout.identity }, state: preparing };
     case 'running':
       return runningStep(state, child, rules, now);
     case 'terminating':
@@ -65,44 +93,60 @@ function childStep(state: Supervision, rules: SupervisionRules, now: number): St
 
 function runningStep(state: Supervision, child: Running, rules: SupervisionRules, now: number): Step {
   const { files, layout } = state;
-  const terminate = (cause: StopCause): Step => {
-    const { pid, startedAt } = child;
-    const killAt = now + TERMINATION_GRACE_MS;
-    return {
-      action: { kind: 'terminate', cause },
-      state: { ...state, child: { phase: 'terminating', pid, startedAt, cause, killAt } },
-    };
-  };
+  const { pid, startedAt, signals, query, connections } = child;
+  const terminate = (cause: StopCause): Step => ({
+    action: { kind: 'terminate', cause },
+    state: { ...state, child: { phase: 'terminating', pid, startedAt, cause, killAt: now + TERMINATION_GRACE_MS } },
+  });
   if (state.shuttingDown) return terminate('shutdown');
   if (!layout) return terminate('no-slot');
   // While the files cannot be written, no other child could start, and a signal would tell this one nothing.
   const filesGood = !files.error;
   if (filesGood && layout.identity !== child.identity) return terminate('identity');
-
-  const silence = filesGood && rules.unresponsiveTimeoutMs > 0 ? child.silence : undefined;
-  const patienceEndsAt = (silence?.since ?? Infinity) + rules.unresponsiveTimeoutMs;
-  // A stop is seen afresh in each turn. Other silence takes a query to confirm, since time also passes in a freeze.
-  const givenUpAt =
-    child.sight.kind === 'stopped' || (silence?.seenAt ?? 0) >= patienceEndsAt ? patienceEndsAt : Infinity;
+  const givenUpAt = filesGood ? endOfPatience(child, rules) : Infinity;
   if (givenUpAt <= now) return terminate('unresponsive');
 
-  const reason = filesGood && child.sight.kind === 'answered' ? dueSignal(child) : undefined;
-  const signalAt = reason && 'opensAt' in child.window ? child.window.opensAt : Infinity;
+  const reason = filesGood && answerOf(child) ? dueSignal(signals) : undefined;
+  const signalAt = reason && 'opensAt' in signals.window ? signals.window.opensAt : Infinity;
   if (reason && signalAt <= now) {
     // The hosts file may have been overwritten since we last saw it, and IMEX is about to read it.
     if (files.checkedAt < now) return writeFiles(state, layout);
-    const told = { untold: new Map(), newCertificates: false, window: { afterQuery: state.queries }, nextQueryAt: now };
+    const next = query.kind === 'due' ? { ...query, at: now } : query;
     return {
-      action: { kind: 'signal', reason, names: [...child.untold.keys()] },
-      state: { ...state, child: { ...child, ...told } },
+      action: {
+        kind: 'signal',
+        reason,
+        gained: [...signals.untold.keys()].map((name) => [name, layout.hosts?.get(name)]),
+      },
+      state: { ...state, child: { ...child, signals: afterSignal(state.queries), query: next } },
     };
   }
 
-  const queryAt = child.query || child.sight.kind === 'stopped' ? Infinity : child.nextQueryAt;
-  if (queryAt > now) return { wakeAt: Math.min(givenUpAt, signalAt, queryAt) };
-  const id = state.queries + 1;
-  return {
-    action: { kind: 'query', id, child },
-    state: { ...state, queries: id, child: { ...child, query: { id, startedAt: now } } },
-  };
+  const queryAt = query.kind === 'due' ? query.at : Infinity;
+  if (queryAt <= now) {
+    const id = state.queries + 1;
+    const young = child.stage === 'spawned' && now - startedAt < PORT_FIRST_FOR_MS;
+    return {
+      // A query is answered by whichever IMEX has the port, and a refused connect costs far less than a process.
+      action: { kind: 'query', id, pid, port: state.foreign ? 'owned' : young ? 'open' : 'any' },
+      state: { ...state, queries: id, child: { ...child, query: { kind: 'in-flight', id, startedAt: now } } },
+    };
+  }
+
+  const readAt = connections.query.kind === 'due' ? connections.query.at : Infinity;
+  if (readAt <= now) {
+    const inFlight = { kind: 'in-flight', id: now, layout, subject: connections.subject } as const;
+    return {
+      action: { kind: 'read-connections', id: now, position: layout.self.position },
+      state: { ...state, child: { ...child, connections: { ...connections, query: inFlight } } },
+    };
+  }
+  return { wakeAt: Math.min(givenUpAt, signalAt, queryAt, readAt) };
+}
+
+/** A stop is seen afresh in each turn. Other silence takes a query to confirm, since time also passes in a freeze. */
+function endOfPatience({ silence, contact }: Running, { unresponsiveTimeoutMs }: SupervisionRules): number {
+  if (!silence || unresponsiveTimeoutMs === 0) return Infinity;
+  const at = silence.since + unresponsiveTimeoutMs;
+  return contact.kind === 'stopped' || silence.seenAt >= at ? at : Infinity;
 }

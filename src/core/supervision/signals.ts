@@ -1,15 +1,24 @@
 import type { Layout } from '../model/layout.ts';
-import type { SkipReason } from '../model/measurement.ts';
-import { dueSignal } from './child.ts';
-import type { Supervision } from './supervision.ts';
+import type { PeerChange, SignalReason, SkipReason } from '../model/measurement.ts';
+import { SIGNAL_WINDOW_MS } from '../timing.ts';
 
 /** Name to canonical address, for filled slots alone. */
 export type AddressMap = ReadonlyMap<string, string>;
 
-export type PeerChange = 'addition' | 'replacement' | 'swap';
-
 export type PeerDiff =
   { signal: true; reason: PeerChange; names: string[] } | { signal: false; reason: 'unchanged' | 'removal' };
+
+/** What a running IMEX has yet to be told by SIGUSR1, and when it may be. */
+export interface Signals {
+  /** The names whose address it has not been told, and why. */
+  untold: ReadonlyMap<string, SignalReason>;
+  newCertificates: boolean;
+  /**
+   * IMEX's window runs from when it handles a signal, which a stop or a busy machine can delay.
+   * So ours runs from its answer to a query that was begun after the signal.
+   */
+  window: { opensAt: number } | { afterQuery: number };
+}
 
 /**
  * Decides on SIGUSR1: it is due when some name has an address that it did not have before.
@@ -25,13 +34,41 @@ export function diffPeers(before: AddressMap, after: AddressMap): PeerDiff {
   return { signal: true, reason: names.some((name) => before.has(name)) ? 'replacement' : 'addition', names };
 }
 
-/** Why writing `layout` will cost no SIGUSR1 of its own, if it changes the peers and will cost none. */
-export function skippedSignal({ files, child }: Supervision, layout: Layout): SkipReason | undefined {
-  const before = files.layout;
-  if (!before?.hosts || !layout.hosts || before === layout || before.identity !== layout.identity) return undefined;
-  const diff = diffPeers(before.hosts, layout.hosts);
-  if (diff.signal && child.phase !== 'running') return 'fresh_process';
-  if (diff.signal) return dueSignal(child) ? 'merged' : undefined;
+export function afterAddresses(
+  signals: Signals,
+  before: AddressMap = new Map(),
+  after: AddressMap = new Map(),
+): Signals {
+  const untold = new Map([...signals.untold].filter(([name]) => after.has(name)));
+  const diff = diffPeers(before, after);
+  if (diff.signal) for (const name of diff.names) untold.set(name, diff.reason);
+  return { ...signals, untold };
+}
+
+export function afterSignal(lastQuery: number): Signals {
+  return { untold: new Map(), newCertificates: false, window: { afterQuery: lastQuery } };
+}
+
+export function afterAnswer(signals: Signals, query: number, now: number): Signals {
+  const handled = 'afterQuery' in signals.window && query > signals.window.afterQuery;
+  return handled ? { ...signals, window: { opensAt: now + SIGNAL_WINDOW_MS } } : signals;
+}
+
+/** Why a SIGUSR1 is due, if one is. */
+export function dueSignal({ untold, newCertificates }: Signals): SignalReason | undefined {
+  const [first] = untold.values();
+  return first ?? (newCertificates ? 'certificates' : undefined);
+}
+
+/** Why a change of the peers costs no SIGUSR1 of its own, if it costs none. `signals` is undefined with no IMEX. */
+export function skippedSignal(
+  before: Layout | undefined,
+  after: Layout,
+  signals: Signals | undefined,
+): SkipReason | undefined {
+  if (!before?.hosts || !after.hosts || before === after || before.identity !== after.identity) return undefined;
+  const diff = diffPeers(before.hosts, after.hosts);
+  if (diff.signal) return signals ? dueSignal(signals) && 'merged' : 'fresh_process';
   if (diff.reason === 'removal') return 'removal';
-  return layout.peers.some((peer, at) => peer.ready !== before.peers[at]?.ready) ? 'readiness' : undefined;
+  return after.peers.some((peer, at) => peer.ready !== before.peers[at]?.ready) ? 'readiness' : undefined;
 }

@@ -1,9 +1,10 @@
 import { sameLayout, type Layout, type Placement } from '../model/layout.ts';
-import { afterQuery, afterRunState, started, type Child, type QueryResult, type Running } from './child.ts';
-import { diffPeers, type AddressMap } from './signals.ts';
+import { backoff } from '../timing.ts';
+import { afterQuery, afterRunState, answerOf, started, type Child, type QueryResult, type Running } from './child.ts';
+import { afterRow, following, type RowAnswer } from './connections.ts';
+import { afterAddresses, dueSignal } from './signals.ts';
 
-const FIRST_CRASH_DELAY_MS = 1000;
-const LONGEST_CRASH_DELAY_MS = 30_000;
+const CRASH_BACKOFF = { firstMs: 1000, longestMs: 30_000 };
 const HEALTH_THAT_FORGIVES_MS = 60_000;
 const FILES_RETRY_MS = 1000;
 
@@ -20,9 +21,8 @@ export interface Supervision {
     dueAt: number | undefined;
     error: string | undefined;
   };
-  stateFileError: string | undefined;
   child: Child;
-  /** Something else listened on the command port at the last check. */
+  /** Something else held the command port at the last check, and the child has not been seen to own it since. */
   foreign: boolean;
   queries: number;
   crashes: number;
@@ -31,11 +31,10 @@ export interface Supervision {
   shuttingDown: boolean;
 }
 
-export type Event =
+export type ChildEvent =
   | { kind: 'placement'; placement: Placement }
   | { kind: 'files-written'; layout: Layout; error: string | undefined }
   | { kind: 'files-touched' }
-  | { kind: 'state-file-written'; error: string | undefined }
   | { kind: 'certificates-changed' }
   | { kind: 'port-checked'; foreign: boolean }
   | { kind: 'spawned'; pid: number; identity: string }
@@ -43,13 +42,13 @@ export type Event =
   | { kind: 'exited'; how: string }
   | { kind: 'run-state'; stopped: boolean }
   | { kind: 'query-ended'; id: number; result: QueryResult }
+  | { kind: 'connections-read'; id: number; answer: RowAnswer }
   | { kind: 'shutdown' };
 
 export const INITIAL: Supervision = {
   placement: { kind: 'pending', reason: 'Joining', message: 'the supervisor is starting' },
   layout: undefined,
   files: { layout: undefined, checkedAt: -Infinity, dueAt: undefined, error: undefined },
-  stateFileError: undefined,
   child: { phase: 'absent', startAt: -Infinity },
   foreign: false,
   queries: 0,
@@ -58,38 +57,51 @@ export const INITIAL: Supervision = {
   shuttingDown: false,
 };
 
-export function afterEvent(state: Supervision, event: Event, now: number): Supervision {
+export function afterEvent(state: Supervision, event: ChildEvent, now: number): Supervision {
+  const next = takeIn(state, event, now);
+  return whileRunning(next, (child) => {
+    const answers = answerOf(child) !== undefined;
+    const known = answers ? child.connections : { ...child.connections, links: new Map() };
+    return { connections: following(known, answers && !dueSignal(child.signals) ? next.layout : undefined, now) };
+  });
+}
+
+function takeIn(state: Supervision, event: ChildEvent, now: number): Supervision {
   switch (event.kind) {
     case 'placement':
       return { ...state, placement: event.placement, layout: wantedLayout(state.layout, event.placement) };
     case 'files-written': {
       const { layout, error } = event;
       const files = { layout, error, checkedAt: now, dueAt: error ? now + FILES_RETRY_MS : undefined };
-      return { ...whileRunning(state, (child) => afterHosts(child, state.files.layout?.hosts, layout.hosts)), files };
+      return whileRunning({ ...state, files }, ({ signals }) => ({
+        signals: afterAddresses(signals, state.files.layout?.hosts, layout.hosts),
+      }));
     }
     case 'files-touched':
       return { ...state, files: { ...state.files, dueAt: now } };
-    case 'state-file-written':
-      return { ...state, stateFileError: event.error };
     case 'certificates-changed':
-      return whileRunning(state, (child) => ({ ...child, newCertificates: true }));
+      return whileRunning(state, ({ signals }) => ({ signals: { ...signals, newCertificates: true } }));
     case 'port-checked':
       return { ...state, foreign: event.foreign, child: { phase: 'prepared', at: now } };
     case 'spawned':
-      return { ...state, child: started(event.pid, event.identity, state.foreign, now) };
+      return { ...state, child: started(event.pid, event.identity, now) };
     case 'exited':
       return afterExit(state, event.how, now);
     case 'run-state':
       return whileRunning(state, (child) => afterRunState(child, event.stopped, now));
     case 'query-ended':
       return afterResult(state, event.id, event.result, now);
+    case 'connections-read':
+      return whileRunning(state, ({ connections }) => ({
+        connections: afterRow(connections, event.id, event.answer, now),
+      }));
     case 'shutdown':
       return { ...state, shuttingDown: true };
   }
 }
 
-function whileRunning(state: Supervision, change: (child: Running) => Running): Supervision {
-  return state.child.phase === 'running' ? { ...state, child: change(state.child) } : state;
+function whileRunning(state: Supervision, change: (child: Running) => Partial<Running>): Supervision {
+  return state.child.phase === 'running' ? { ...state, child: { ...state.child, ...change(state.child) } } : state;
 }
 
 function wantedLayout(current: Layout | undefined, placement: Placement): Layout | undefined {
@@ -103,30 +115,24 @@ function wantedLayout(current: Layout | undefined, placement: Placement): Layout
   }
 }
 
-function afterHosts(child: Running, before: AddressMap = new Map(), after: AddressMap = new Map()): Running {
-  const untold = new Map([...child.untold].filter(([name]) => after.has(name)));
-  const diff = diffPeers(before, after);
-  if (diff.signal) for (const name of diff.names) untold.set(name, diff.reason);
-  return { ...child, untold };
-}
-
 function afterExit(state: Supervision, how: string, now: number): Supervision {
   if (state.child.phase === 'terminating') return { ...state, child: { phase: 'absent', startAt: now } };
-  const delay = state.crashes && Math.min(FIRST_CRASH_DELAY_MS * 2 ** (state.crashes - 1), LONGEST_CRASH_DELAY_MS);
-  return { ...state, crashes: state.crashes + 1, lastExit: how, child: { phase: 'absent', startAt: now + delay } };
+  const startAt = now + backoff(state.crashes, CRASH_BACKOFF);
+  return { ...state, crashes: state.crashes + 1, lastExit: how, child: { phase: 'absent', startAt } };
 }
 
 function afterResult(state: Supervision, id: number, result: QueryResult, now: number): Supervision {
   if (state.child.phase !== 'running') return state;
   const child = afterQuery(state.child, id, result, now);
-  const healthyFor = child.readySince === undefined ? undefined : now - child.readySince;
+  const readySince = answerOf(child)?.readySince;
+  const answers = child.stage !== 'spawned';
   return {
     ...state,
     child,
-    foreign: child.foreign,
-    lastExit: healthyFor === undefined ? state.lastExit : undefined,
-    crashes: (healthyFor ?? 0) >= HEALTH_THAT_FORGIVES_MS ? 0 : state.crashes,
+    foreign: state.foreign && !answers,
+    lastExit: readySince === undefined ? state.lastExit : undefined,
+    crashes: now - (readySince ?? now) >= HEALTH_THAT_FORGIVES_MS ? 0 : state.crashes,
     // The query reads the config file, so a failure may only mean that somebody has removed it.
-    files: result.kind === 'failure' && child.hasAnswered ? { ...state.files, dueAt: now } : state.files,
+    files: result.kind === 'failure' && answers ? { ...state.files, dueAt: now } : state.files,
   };
 }

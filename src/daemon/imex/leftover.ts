@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Log } from '../../text/log.ts';
-import { TERMINATION_GRACE_MS } from '../../core/supervision/next-step.ts';
+import { TERMINATION_GRACE_MS } from '../../core/timing.ts';
 import { findRunning } from './proc.ts';
 import { IMEX } from './programs.ts';
 

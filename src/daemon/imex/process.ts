@@ -17,8 +17,8 @@ export class ImexProcess {
     this.#execa ??= (await import('execa')).execa;
   }
 
-  /** Returns the pid, or undefined if the start has failed. Either way `onExit` is called once, later. */
-  spawn(onExit: (how: string) => void): number | undefined {
+  /** There is no pid if the start has failed. Either way `ended` says how it ended. */
+  spawn(): { pid: number | undefined; ended: Promise<string> } {
     if (!this.#execa || this.#child) throw new Error('spawn needs load first, and no running child');
     const child = this.#execa(IMEX, ['-c', this.#configPath], {
       // A pipe would let a frozen supervisor block IMEX at its next log line.
@@ -31,13 +31,14 @@ export class ImexProcess {
       forceKillAfterDelay: false,
     });
     this.#child = child;
-    void child.then(({ exitCode, signal, code }) => {
+    const ended = child.then(({ exitCode, signal, code }) => {
       this.#child = undefined;
-      if (signal) onExit(`exited on ${signal}`);
-      else if (exitCode === undefined) onExit(whyNotStarted(code));
-      else onExit(`exited with code ${exitCode} (its output in this log says why)`);
+      if (signal) return `exited on ${signal}`;
+      return exitCode === undefined
+        ? whyNotStarted(code)
+        : `exited with code ${exitCode} (its output in this log says why)`;
     });
-    return child.pid;
+    return { pid: child.pid, ended };
   }
 
   signal(...signals: NodeJS.Signals[]): void {

@@ -4,7 +4,7 @@ import { existsSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSy
 import { createServer } from 'node:net';
 import { join, resolve } from 'node:path';
 import { untilAgreed } from '../../../sim/chaos/agreement.ts';
-import { childrenOf, isAlive, queryShellOf } from '../../../sim/host/processes.ts';
+import { childrenOf, isAlive } from '../../../sim/host/processes.ts';
 import { readIfPresent } from '../../../sim/host/program.ts';
 import { sharedInstallation } from '../../../sim/imex/install.ts';
 import { until } from '../../../sim/until.ts';
@@ -151,22 +151,6 @@ export const childFaults = {
     assert.equal(pod.imex.starts(), 1);
   },
 
-  async 'query shell: its death changes no readiness, and the next one ends with a killed supervisor'(stage) {
-    const { pod } = await stage.form(1);
-    const shellOf = () => queryShellOf(pod.pid);
-    const first = await until(shellOf, 'a query shell');
-    const before = watchImex([pod]);
-    process.kill(first, 'SIGKILL');
-    const second = await until(() => shellOf() !== first && shellOf(), 'another query shell');
-    await untilQueried(pod, 2);
-    assert.deepEqual(logLines(pod, /IMEXUnresponsive: .*shell/), []);
-    await before.assertUndisturbed();
-
-    const last = shellOf() ?? second;
-    pod.signal('SIGKILL');
-    await until(() => !isAlive(last), 'the shell to end');
-  },
-
   async 'hung query: a hang of the query about peers does not touch readiness'(stage) {
     const { pod } = await stage.form(2, {}, { imex: { hangDomainQuery: true } });
     await until(() => pod.imex.journal('domain-query').length >= 2, 'the query to be given up and asked again');
@@ -200,7 +184,6 @@ export const childFaults = {
   async 'child handle race: IMEX and its query end in the same instant, and IMEX is started again'(stage) {
     const { domain, pod } = await stage.form(1);
     pod.imex.steer({ hang: true });
-    // From then on the query is the supervisor's own child.
     await untilReason(pod, /^NotReady IMEXUnresponsive/);
     await untilQueried(pod, 1);
     // Frozen, so that it learns of both exits together.

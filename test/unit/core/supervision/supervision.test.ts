@@ -5,7 +5,6 @@ import { healthOf } from '../../../../src/core/supervision/explain.ts';
 import { layoutByNames } from '../../../../src/core/model/layout.ts';
 import { nextStep } from '../../../../src/core/supervision/next-step.ts';
 import { slotNames } from '../../../../src/core/model/names.ts';
-import { skippedSignal } from '../../../../src/core/supervision/signals.ts';
 import { afterEvent, INITIAL } from '../../../../src/core/supervision/supervision.ts';
 
 const member = ([index, address]) => ({ index: Number(index), node: `node-${index}`, address, ready: true });
@@ -19,6 +18,8 @@ class Transcript {
   /** What each query gets at once; undefined leaves it unanswered. */
   reply = { kind: 'answer', state: 'READY' };
   foreign = false;
+  /** Why the last change of the files cost no signal. */
+  skipped;
   #actions = [];
 
   constructor(unresponsiveTimeoutMs = 0) {
@@ -40,6 +41,7 @@ class Transcript {
     if (!step.action) return step.wakeAt;
     this.state = step.state;
     const { kind, layout, identity, id, reason, cause } = step.action;
+    this.skipped = step.action.skipped ?? this.skipped;
     if (/spawn|signal|terminate|kill/.test(kind))
       this.#actions.push(`${this.now} ${kind} ${reason ?? cause ?? ''}`.trim());
     const answers = {
@@ -71,16 +73,16 @@ function ready(unresponsiveTimeoutMs) {
 
 test('changes inside the window cost one signal, when it ends', () => {
   const t = ready().place({ 1: 'A', 2: 'B' }).until(2000).place({ 1: 'C', 2: 'B' });
-  assert.equal(skippedSignal(t.state, layout({ 1: 'C', 2: 'B', 3: 'D' })), 'merged');
-  t.place({ 1: 'C', 2: 'B', 3: 'D' }).until(60_000);
+  assert.equal(t.place({ 1: 'C', 2: 'B', 3: 'D' }).skipped, 'merged');
+  t.until(60_000);
   assert.deepEqual(t.taken(), ['1000 signal addition', '6050 signal replacement']);
 });
 
 test('a peer that comes and goes inside the window costs no signal, and one that goes and comes back does', () => {
   const t = ready().place({ 1: 'B' }).place({ 1: 'B', 2: 'C' }).place({ 1: 'B' }).until(20_000);
   assert.deepEqual(t.taken(), ['1000 signal replacement']);
-  assert.equal(skippedSignal(t.state, layout()), 'removal');
-  assert.deepEqual(t.place().place({ 1: 'B' }).taken(), ['20000 signal addition']);
+  assert.equal(t.place().skipped, 'removal');
+  assert.deepEqual(t.place({ 1: 'B' }).taken(), ['20000 signal addition']);
 });
 
 test('a child that is starting is signalled only once it has answered', () => {

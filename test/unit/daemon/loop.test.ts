@@ -1,0 +1,49 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { layoutByNames } from '../../../src/core/model/layout.ts';
+import { Loop } from '../../../src/daemon/loop.ts';
+import { Viewer } from '../../../src/daemon/view.ts';
+import { SILENT_LOG } from '../../../src/text/log.ts';
+
+const layout = layoutByNames({ index: 0, node: 'a', address: '10.0.0.1', ready: true }, [], ['a']);
+const later = (event) => ({ later: Promise.resolve(event) });
+const WORKING = {
+  'write-files': () => ({ now: { kind: 'files-written', layout } }),
+  'check-port': () => later({ kind: 'port-checked', foreign: false }),
+  spawn: ({ identity }) => ({ now: { kind: 'spawned', pid: 7, identity } }),
+  query: ({ id }) => later({ kind: 'query-ended', id, result: { kind: 'answer', state: 'READY' } }),
+  'read-connections': ({ id }) => later({ kind: 'connections-read', id, answer: { version: '580', words: new Map() } }),
+};
+const FAULTS = {
+  throws() {
+    throw new Error('EMFILE');
+  },
+  rejects: () => ({ later: Promise.reject(new Error('EMFILE')) }),
+};
+
+for (const broken of Object.keys(WORKING)) {
+  for (const [how, fault] of Object.entries(FAULTS)) {
+    if (broken === 'write-files' && how === 'rejects') continue;
+    test(`when ${broken} ${how} once, IMEX starts and is known all the same`, async (t) => {
+      t.mock.timers.enable({ apis: ['setTimeout'] });
+      let now = 0;
+      t.mock.method(performance, 'now', () => now);
+      let tries = 0;
+      const loop = new Loop({
+        rules: { unresponsiveTimeoutMs: 0 },
+        source: { start() {}, observe: () => ({ placement: { kind: 'placed', layout } }), publish: () => Infinity },
+        actions: {
+          observe: () => [],
+          perform: (action) => (action.kind === broken && ++tries === 1 ? fault() : WORKING[action.kind](action)),
+        },
+        stateFile: { renew() {} },
+        viewer: new Viewer({ fixed: {}, lastSignal: () => null, log: SILENT_LOG }),
+      });
+      for (; now < 15_000; now += 50) {
+        t.mock.timers.tick(50);
+        await new Promise(setImmediate);
+      }
+      assert.deepEqual([tries > 1, loop.view.reason, loop.view.child?.version], [true, 'IMEXReady', '580']);
+    });
+  }
+}
