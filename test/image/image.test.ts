@@ -108,9 +108,9 @@ describe('two containers under the stock command and their service account', () 
     }
   });
 
-  test('load the bundles of a start from their code cache', async () => {
+  test('load the bundle from its code cache', async () => {
     const verdicts = read(join(a.shared, 'code-cache')).trim().split('\n');
-    assert.deepEqual(verdicts.slice(0, 2), ['daemon.js accepted', 'execa.js accepted']);
+    assert.deepEqual(verdicts, ['daemon.js accepted']);
     assert.equal((await a.pod.get('/metrics')).status, 200);
   });
 
