@@ -1,12 +1,13 @@
 // A process full of members. Each has the product's membership code and connections of its own, and no IMEX.
 import { SILENT_LOG } from '../src/text/log.ts';
-import { slotNames } from '../src/core/model/names.ts';
-import { REPORT_ANNOTATION } from '../src/core/model/pod-report.ts';
+import type { Placement } from '../src/core/model/layout.ts';
+import type { NodeView } from '../src/core/model/node-view.ts';
+import type { ClusterSettings } from '../src/settings/settings.ts';
 import { KubeClient, type ApiRequest } from '../src/kube/client.ts';
 import { ClusterSource } from '../src/daemon/cluster/source.ts';
 import { findCredentials } from '../src/kube/credentials.ts';
 import type { DomainIdentity } from '../src/daemon/cluster/list-store.ts';
-import type { PodIdentity } from '../src/daemon/cluster/own-pod.ts';
+import type { PodIdentity } from '../src/daemon/cluster/pod-patches.ts';
 
 const IMEX_STARTUP_MS = 200;
 
@@ -54,26 +55,50 @@ async function prepare(
       if (code === 409 || code === 422) cost.refused += 1;
     },
   });
-  const self = { node, address, clique: domain.clique };
+  const cluster = { domain, node, pod: { ...pod, address }, store, peersBy: 'names', deadMemberTimeoutMs: 60_000 };
   const source = new ClusterSource({
     client,
-    domain,
-    pod,
-    rules: { self, store, slots, names: slotNames(slots), deadMemberTimeoutMs: 60_000 },
+    cluster: cluster as ClusterSettings,
+    slots,
     ports: { peerPort: 0, httpPort: 0, connect: async () => 'accepted' },
     log: SILENT_LOG,
     measure: () => {},
   });
-  const becomeReady = (): void => {
-    source.report(true);
-    const report = { reason: 'IMEXReady', message: '', since: new Date().toISOString(), unconnected: [] };
-    source.notes.set({ [REPORT_ANNOTATION]: JSON.stringify(report) });
+  return () => runLoop(source);
+}
+
+/** The daemon's loop, with an IMEX that is ready a moment after its placement. */
+function runLoop(source: ClusterSource): void {
+  let readyAt = Infinity;
+  let turnedAt = -Infinity;
+  let next: { at: number; timer: NodeJS.Timeout } | undefined;
+  const turnBy = (at: number): void => {
+    if (at >= (next?.at ?? Infinity)) return;
+    clearTimeout(next?.timer);
+    next = { at, timer: setTimeout(turn, Math.max(Math.ceil(at - performance.now()), 0)) };
   };
-  let starting: NodeJS.Timeout | undefined;
-  return () =>
-    source.start(({ kind }) => {
-      if (kind === 'placed') starting ??= setTimeout(becomeReady, IMEX_STARTUP_MS);
-    });
+  const turn = (): void => {
+    next = undefined;
+    turnedAt = performance.now();
+    const { placement } = source.observe(turnedAt);
+    if (placement.kind === 'placed') readyAt = Math.min(readyAt, turnedAt + IMEX_STARTUP_MS);
+    if (readyAt > turnedAt) turnBy(readyAt);
+    turnBy(source.publish(viewOf(placement, turnedAt >= readyAt), turnedAt));
+  };
+  source.start((restMs = 0) => turnBy(turnedAt + restMs));
+  turn();
+}
+
+function viewOf(placement: Placement, ready: boolean): NodeView {
+  const peers = placement.kind === 'placed' ? placement.layout.peers : [];
+  const view: Partial<NodeView> = {
+    ready,
+    reason: ready ? 'IMEXReady' : 'Joining',
+    message: '',
+    since: new Date(performance.timeOrigin).toISOString(),
+    peers: peers.map((peer) => ({ ...peer, status: 'Unknown', connection: ready ? 'CONNECTED' : null })),
+  };
+  return view as NodeView;
 }
 
 let starters: (() => void)[] = [];

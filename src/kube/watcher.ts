@@ -17,7 +17,6 @@ export interface WatcherOptions<T, Kept> extends Selection {
   onChange: () => void;
   /** What to keep of an object, or undefined to leave it out. By default all but its managed fields. */
   read?: (object: T) => Kept | undefined;
-  gatherMs?: () => number;
 }
 
 type State =
@@ -76,8 +75,6 @@ export class Watcher<T extends KubeObject, Kept = T> {
   relist(): void {
     this.#trust.abort();
   }
-
-  reconsider(): void {}
 
   /** Takes in the answer to a write, so that the writer need not wait for its own event. */
   offer(object: T): void {

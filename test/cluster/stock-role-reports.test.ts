@@ -3,6 +3,8 @@ import { after, before, describe, test } from 'node:test';
 import { startCluster } from '../../sim/cluster/cluster.ts';
 import { until } from '../../sim/until.ts';
 import { SILENT_LOG } from '../../src/text/log.ts';
+import { readPod } from '../../src/core/model/pod.ts';
+import { BackgroundWriter } from '../../src/daemon/cluster/background-writer.ts';
 import { ClaimStatus } from '../../src/daemon/cluster/claim-status.ts';
 import { KubeClient } from '../../src/kube/client.ts';
 import { findCredentials } from '../../src/kube/credentials.ts';
@@ -152,42 +154,39 @@ describe('under the stock role', { concurrency: true }, () => {
   });
 });
 
-test('a role that is granted later is found, and nothing is asked while the gate is shut', async (t) => {
+test('a role that is granted later is found', async (t) => {
   const pod = await (await cluster.createDomain()).addPod('granted', { start: false });
   const claim = await giveClaim(plane, pod);
   await claim.allocate();
-  const object = await pod.object();
+  const facts = readPod(await pod.object());
   const { kubeconfig } = pod.credentials;
-  let open;
-  const opened = new Promise((resolve) => (open = resolve));
   const [codes, warnings] = [[], []];
-  let held = 0;
-  const reporter = new ClaimStatus({
+  const status = new ClaimStatus({
     client: new KubeClient(await findCredentials({ kubeconfig }), {
       userAgent: 'test',
       onResponse: (_, code) => codes.push(code),
     }),
-    gate: { pass: () => ((held += 1), opened) },
-    pod: () => object,
     log: { ...SILENT_LOG, warn: (reason) => warnings.push(reason) },
-    refusedPauseMs: 100,
     address: pod.address,
     interfaces: () => ({ eth0: [{ cidr: `${pod.address}/24`, mac: '0a:58:0a:00:03:07' }] }),
+    wake() {},
   });
-  t.after(() => (open(), reporter.finish()));
   const since = new Date().toISOString();
-  reporter.update({
+  const view = {
     ready: false,
     reason: 'WaitingForSlot',
     message: 'x'.repeat(40_000),
     since,
     domain: null,
     index: null,
-  });
-  await claim.read();
-  assert.deepEqual([held, codes], [1, []]);
+  };
+  const writer = new BackgroundWriter(() => {});
+  const turns = setInterval(() => {
+    const write = status.next(facts, pod.name, view);
+    writer.begin([write && { ...write, refusedPauseMs: 100 }], performance.now());
+  }, 50);
+  t.after(() => (clearInterval(turns), status.close()));
 
-  open();
   await until(() => codes.filter((code) => code === 403).length >= 3, 'three refusals');
   await applyOptionalRole(plane);
   await claim.untilReason('WaitingForSlot');

@@ -1,6 +1,6 @@
 // One container: the product's two state machines, with each of their inputs and outputs held until the world moves it.
 import assert from 'node:assert/strict';
-import { QUERY_DEADLINE_MS } from '../../src/core/supervision/child.ts';
+import { QUERY_DEADLINE_MS } from '../../src/core/timing.ts';
 import { healthOf } from '../../src/core/supervision/explain.ts';
 import { Membership } from '../../src/core/membership/membership.ts';
 import { nextStep } from '../../src/core/supervision/next-step.ts';
@@ -19,7 +19,7 @@ export class Daemon {
   #placedAt = 0;
   #startedFrom = 0;
   #list = { kind: 'unknown', why: 'not read' };
-  #reads = 0;
+  #listedAt = -Infinity;
   #relist = true;
   #pods;
   #write;
@@ -31,7 +31,9 @@ export class Daemon {
     this.world = world;
     this.node = node;
     const self = { node: node.name, address: node.address, clique: node.clique };
-    this.membership = new Membership({ ...world.rules, self }, world.chance);
+    const pod = { name: node.podUid, uid: node.podUid };
+    this.membership = new Membership({ ...world.rules, self, pod }, world.chance);
+    this.membership.labelled(world.server.pods.get(node.podUid), world.now);
   }
 
   get alive() {
@@ -43,7 +45,7 @@ export class Daemon {
     const { history } = this.world.server;
     const at = this.#relist ? history.length - 1 : Math.min(this.#at + versions, history.length - 1);
     if (at === this.#at && !this.#relist) return;
-    if (this.#relist) this.#reads += 1;
+    if (this.#relist) this.#listedAt = this.world.now;
     this.#relist = false;
     this.#copy(at);
     this.#listTurn();
@@ -135,7 +137,7 @@ export class Daemon {
     }
     const { ready } = healthOf(this.state);
     if (ready !== this.ready) this.#wake.list = now;
-    this.membership.report((this.ready = ready));
+    this.ready = ready;
   }
 
   #copy(at) {
@@ -146,11 +148,12 @@ export class Daemon {
   #listTurn() {
     const { now } = this.world;
     const pods = this.#pods && [...this.#pods.values()];
-    const view = { list: this.#list, reads: this.#reads, pods, podUid: this.node.podUid, latencyMs: 0 };
-    const placement = this.membership.observe(view, now);
+    const copies = { list: this.#list, listedAt: this.#listedAt, pods, latencyMs: 0 };
+    const placement = this.membership.observe(copies, now);
     if (placement.kind === 'placed') this.#placedAt = this.#at;
     this.emit({ kind: 'placement', placement });
-    const plan = this.membership.plan(now, now);
+    const plan = this.membership.plan({ ...healthOf(this.state), peers: [] }, now);
+    this.annotations = plan.annotations;
     assert.ok(!(plan.write && this.#write), 'two writes are in flight');
     if (plan.write?.dead && plan.write.kind !== 'mark-dead') this.world.assertRemovable(plan.write.dead);
     if (plan.write) this.#write = { write: plan.write };

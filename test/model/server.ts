@@ -1,5 +1,6 @@
 // One versioned object, written with the product's own requests and an independent JSON Patch library.
 import assert from 'node:assert/strict';
+import { isDeepStrictEqual } from 'node:util';
 import { applyPatch } from 'rfc6902';
 import { cliqueStore, statusStore } from '../../src/daemon/cluster/list-store.ts';
 
@@ -30,7 +31,7 @@ export class Server {
 
   setPod(uid, fields) {
     const before = this.pods.get(uid);
-    if (before && Object.entries(fields).every(([key, value]) => before[key] === value)) return;
+    if (before && Object.entries(fields).every(([key, value]) => isDeepStrictEqual(before[key], value))) return;
     this.pods = new Map(this.pods).set(uid, { ...before, ...fields, uid, version: ++this.#podVersion });
   }
 

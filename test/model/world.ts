@@ -26,13 +26,26 @@ export class World {
 
   chance = () => (this.#jitter = (this.#jitter + 0.618) % 1);
 
+  get time() {
+    return new Date(this.now).toISOString();
+  }
+
   newPod(node) {
     this.server.deletePod(node.podUid);
     this.#pods += 1;
     const files = { hosts: new Map(), nodes: node.files?.nodes };
     Object.assign(node, { podUid: `pod-${this.#pods}`, address: `10.0.0.${this.#pods}`, files });
     const { name, clique, address } = node;
-    this.server.setPod(node.podUid, { node: name, clique, address, createdAt: this.now, unreadySince: this.now });
+    this.server.setPod(node.podUid, {
+      name: node.podUid,
+      node: name,
+      clique,
+      addresses: [address],
+      annotations: {},
+      createdAt: this.time,
+      ready: false,
+      readySince: this.time,
+    });
     this.restart(node);
   }
 
@@ -63,10 +76,9 @@ export class World {
     if (node.daemon?.alive === false) this.restart(node);
     if (node.terminating && node.daemon?.left && !node.daemon.imex) this.newPod(node);
     const pod = this.server.pods.get(node.podUid);
-    const unreadySince = node.daemon?.ready ? undefined : (pod.unreadySince ?? this.now);
-    const seat = node.daemon?.membership.seat;
-    const noted = (seat?.kind === 'seated' || seat?.kind === 'full') && { notedIndex: seat.index };
-    this.server.setPod(node.podUid, { unreadySince, ...noted });
+    const ready = Boolean(node.daemon?.ready);
+    const annotations = { ...pod.annotations, ...node.daemon?.annotations };
+    this.server.setPod(node.podUid, { annotations, ...(ready !== pod.ready && { ready, readySince: this.time }) });
   }
 
   /** Lets time pass with everything working, except that the nodes in `cutOff` cannot reach the server. */

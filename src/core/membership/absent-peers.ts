@@ -1,6 +1,7 @@
-import type { DaemonPod } from '../model/entry.ts';
-import { RETURN_GRACE_MS } from './entry-losses.ts';
 import type { Member } from '../model/layout.ts';
+import type { PodFacts } from '../model/pod.ts';
+import { RETURN_GRACE_MS } from './pacing.ts';
+import { notedIndex } from './slots.ts';
 
 interface Absence {
   peer: Member;
@@ -24,7 +25,7 @@ export class AbsentPeers {
   /** Returns the listed peers and those that are expected back. */
   include(
     listed: readonly Member[],
-    pods: readonly DaemonPod[],
+    pods: readonly PodFacts[],
     own: { index: number | undefined; lost: boolean },
     now: number,
   ): Member[] {
@@ -36,10 +37,7 @@ export class AbsentPeers {
       listed.some(({ index, address }) => index === peer.index || address === peer.address);
     // A daemon that leaves takes the note of its index off its pod.
     const stillRuns = ({ address, index }: Member): boolean =>
-      pods.some(
-        (pod) =>
-          pod.address === address && pod.notedIndex === index && !pod.terminating && pod.unreadySince === undefined,
-      );
+      pods.some((pod) => pod.addresses[0] === address && notedIndex(pod) === index && !pod.terminating && pod.ready);
 
     this.#listed = listed;
     this.#absences = [

@@ -1,5 +1,7 @@
 import { peerAddress } from '../model/address.ts';
-import type { DaemonPod, Entry, Self } from '../model/entry.ts';
+import type { Entry, Self } from '../model/entry.ts';
+import type { PodFacts } from '../model/pod.ts';
+import type { Clock } from './pacing.ts';
 
 export const PROBE_DEADLINE_MS = 2000;
 const PROBE_PERIOD_MS = 2000;
@@ -34,7 +36,7 @@ export interface ProbeResult {
 interface Suspect {
   key: string;
   entry: Entry;
-  pod: DaemonPod | undefined;
+  pod: PodFacts | undefined;
   address: string;
   nextProbeAt: number;
   lastResultAt: number;
@@ -45,13 +47,12 @@ interface Suspect {
 }
 
 /** Whether this daemon is the replacement of the member that has this pod. */
-export type Replaces = (node: string, pod: DaemonPod, unreadySince: number) => boolean;
+export type Replaces = (node: string, pod: PodFacts, unreadySince: number) => boolean;
 
-export interface Verdict {
+export interface Steps {
   probes: Probe[];
   mark: Entry | undefined;
   remove: Entry | undefined;
-  wakeAt: number;
 }
 
 /** Gathers the evidence that a member of the clique is dead. */
@@ -68,9 +69,11 @@ export class DeadMembers {
     this.#timeoutMs = timeoutMs;
   }
 
-  observe(entries: readonly Entry[], pods: readonly DaemonPod[], ownIndex: number | undefined, now: number): void {
+  observe(entries: readonly Entry[], pods: readonly PodFacts[], ownIndex: number | undefined, now: number): void {
     const { node, clique } = this.#self;
-    const cliquePods = pods.filter((pod) => pod.clique === clique).sort((a, b) => a.createdAt - b.createdAt);
+    const cliquePods = pods
+      .filter((pod) => pod.clique === clique)
+      .sort((a, b) => a.createdAt.localeCompare(b.createdAt));
     const newestPods = new Map(cliquePods.map((pod) => [pod.node, pod]));
     const before = this.#suspects;
     this.#suspects = new Map();
@@ -79,14 +82,14 @@ export class DeadMembers {
     for (const entry of entries) {
       if (entry.clique !== clique || entry.node === node) continue;
       const pod = newestPods.get(entry.node);
-      const address = pod?.address ?? peerAddress(entry.address);
+      const address = peerAddress(pod?.addresses[0] ?? entry.address);
       if (address === undefined) continue;
-      if (pod && pod.unreadySince === undefined) {
+      if (pod?.ready) {
         this.#witnesses.push(address);
         if ((entry.index ?? 0) < (ownIndex ?? Infinity)) this.#rank += 1;
         continue;
       }
-      const key = `${address} ${pod?.uid} ${pod?.unreadySince}`;
+      const key = `${address} ${pod?.uid} ${pod?.readySince}`;
       const known = before.get(entry.node);
       this.#suspects.set(
         entry.node,
@@ -109,36 +112,33 @@ export class DeadMembers {
   }
 
   /** The probes that it returns count as begun. */
-  judge(replaces: Replaces, now: number, wallClock: number): Verdict {
-    const verdict: Verdict = { probes: [], mark: undefined, remove: undefined, wakeAt: Infinity };
-    const reached = (time: number): boolean => {
-      if (time > now) verdict.wakeAt = Math.min(verdict.wakeAt, time);
-      return time <= now;
-    };
+  judge(replaces: Replaces, clock: Clock, wallClock: number): Steps {
+    const steps: Steps = { probes: [], mark: undefined, remove: undefined };
+    const { now } = clock;
     for (const member of this.#suspects.values()) {
       const { entry, pod, key, address } = member;
-      const since = pod?.unreadySince;
+      const since = pod && Date.parse(pod.readySince ?? pod.createdAt);
       const ours = this.#timeoutMs > 0 && pod && since !== undefined && replaces(entry.node, pod, since);
       const removableAt = ours ? now + (since + this.#timeoutMs - wallClock) : Infinity;
-      const removing = reached(removableAt - EVIDENCE_MS - PROBE_DEADLINE_MS);
+      const removing = clock.reached(removableAt - EVIDENCE_MS - PROBE_DEADLINE_MS);
       const marking = entry.ready && member.standing !== 'pardoned';
 
-      if ((marking || removing) && reached(member.nextProbeAt)) {
+      if ((marking || removing) && clock.reached(member.nextProbeAt)) {
         member.nextProbeAt = Infinity;
         const witnesses = removing ? this.#witnesses.slice(0, WITNESSES) : undefined;
-        verdict.probes.push({ node: entry.node, key, address, startedAt: now, witnesses });
+        steps.probes.push({ node: entry.node, key, address, startedAt: now, witnesses });
       }
       if (now - member.lastResultAt > EVIDENCE_GAP_MS) continue;
       const markAt = (member.unacceptingSince ?? Infinity) + EVIDENCE_MS + this.#rank * MARK_TURN_MS;
-      if (marking && reached(markAt)) verdict.mark ??= entry;
+      if (marking && clock.reached(markAt)) steps.mark ??= entry;
       const removeAt = Math.max(removableAt, (member.silentSince ?? Infinity) + EVIDENCE_MS);
-      if (!entry.ready && reached(removeAt)) verdict.remove ??= entry;
+      if (!entry.ready && clock.reached(removeAt)) steps.remove ??= entry;
     }
-    return verdict;
+    return steps;
   }
 }
 
-function suspect(key: string, entry: Entry, pod: DaemonPod | undefined, address: string, now: number): Suspect {
+function suspect(key: string, entry: Entry, pod: PodFacts | undefined, address: string, now: number): Suspect {
   const evidence = { lastResultAt: -Infinity, unacceptingSince: undefined, silentSince: undefined };
   return { key, entry, pod, address, nextProbeAt: now + PROBE_PERIOD_MS, standing: 'doubted', ...evidence };
 }

@@ -1,7 +1,15 @@
 import { peerAddress } from '../model/address.ts';
-import type { DaemonPod, Entry, Self } from '../model/entry.ts';
+import type { Entry, Self } from '../model/entry.ts';
 import type { Member } from '../model/layout.ts';
+import type { PodFacts } from '../model/pod.ts';
+import { INDEX_ANNOTATION } from '../model/pod-report.ts';
 import { quoted } from '../../text/printable.ts';
+
+/** The index that the pod's daemon holds, by its own annotation. */
+export function notedIndex({ annotations }: PodFacts): number | undefined {
+  const noted = annotations[INDEX_ANNOTATION] ?? '';
+  return /^\d{1,4}$/.test(noted) ? Number(noted) : undefined;
+}
 
 /** Who holds each index of a clique. Where two entries claim one, all daemons agree on the earlier in the list. */
 export function slotHolders(entries: readonly Entry[], clique: string, slots: number): Map<number, Entry> {
@@ -22,7 +30,7 @@ export interface SlotChoice {
 
 export interface SlotQuestion {
   entries: readonly Entry[];
-  pods: readonly DaemonPod[];
+  pods: readonly PodFacts[];
   self: Self;
   slots: number;
   /** The index under which this daemon's IMEX was started. */
@@ -34,16 +42,16 @@ export function chooseSlot({ entries, pods, self, slots, held }: SlotQuestion): 
   const holders = slotHolders(entries, self.clique, slots);
   const listed = [...holders].find(([, entry]) => entry.node === self.node)?.[0];
   const isFree = (index: number): boolean => index < slots && (!holders.has(index) || index === listed);
-  const noting = pods.filter((pod) => pod.clique === self.clique && !pod.terminating && pod.notedIndex !== undefined);
-  const noted = noting.find((pod) => pod.node === self.node)?.notedIndex;
+  const noting = pods.filter((pod) => pod.clique === self.clique && !pod.terminating && notedIndex(pod) !== undefined);
+  const [noted] = noting.filter((pod) => pod.node === self.node).map(notedIndex);
   const kept = [held, listed, noted].find((index) => index !== undefined && isFree(index));
   if (kept !== undefined) return { index: kept, lastResort: false };
 
   const free = Array.from({ length: slots }, (_, index) => index).filter(isFree);
-  const unclaimed = free.find((index) => !noting.some((pod) => pod.notedIndex === index));
+  const unclaimed = free.find((index) => !noting.some((pod) => notedIndex(pod) === index));
   if (unclaimed !== undefined) return { index: unclaimed, lastResort: false };
   // A Ready pod runs IMEX under the index that it has noted, so taking that one would end its job.
-  const idle = free.find((index) => !noting.some((pod) => pod.notedIndex === index && pod.unreadySince === undefined));
+  const idle = free.find((index) => !noting.some((pod) => notedIndex(pod) === index && pod.ready));
   return idle === undefined ? undefined : { index: idle, lastResort: true };
 }
 

@@ -33,23 +33,8 @@ export type MemberList =
   /** Not read yet. */
   | { kind: 'unknown'; why: string };
 
-/** A daemon pod of the domain. Times are milliseconds on the wall clock. */
-export interface DaemonPod {
-  uid: string;
-  node: string;
-  clique: string;
-  /** Canonical; undefined until the kubelet has published it. */
-  address: string | undefined;
-  /** The object's resourceVersion, which gives all daemons one order of the pods. */
-  version: bigint;
-  createdAt: number;
-  /** Undefined while the pod is Ready. */
-  unreadySince: number | undefined;
-  terminating: boolean;
-  /** The index that its daemon has noted in an annotation. */
-  notedIndex: number | undefined;
-  /** The dead member that its daemon has noted as replaced. */
-  replaced: string | undefined;
+export function entriesOf(list: MemberList): readonly Entry[] {
+  return list.kind === 'stored' ? list.entries : [];
 }
 
 export interface Self {

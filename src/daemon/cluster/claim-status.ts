@@ -1,108 +1,108 @@
 import {
   afterView,
   isUpToDate,
+  networkData,
   ownDevice,
   storedStatus,
   wantedStatus,
   type DeviceStatus,
+  type Interfaces,
+  type NetworkData,
   type Transition,
 } from '../../core/membership/device-status.ts';
-import { networkData, type Interfaces, type NetworkData } from '../../core/membership/network-data.ts';
 import type { NodeView } from '../../core/model/node-view.ts';
-import { asApiError } from '../../kube/client.ts';
-import { Troubles } from '../../text/log.ts';
-import { isRefusal, OptionalWork, type OptionalContext } from './optional-work.ts';
+import type { PodFacts } from '../../core/model/pod.ts';
+import { asApiError, type ApiError, type KubeClient } from '../../kube/client.ts';
+import { Troubles, type Log } from '../../text/log.ts';
+import { isRefusal, type BackgroundWrite } from './background-writer.ts';
+import { explainRefusals, OPTIONAL_REFUSED_PAUSE_MS } from './optional-role.ts';
 import { OwnClaim } from './own-claim.ts';
 
-/** What the driver's DaemonSet calls the claim in the pod's spec. */
-const CLAIM_IN_POD = 'compute-domain-daemon';
 const SHORTEST_GAP_MS = 2000;
 const REASON = 'ClaimStatusUnavailable';
 const LOSS = "the ResourceClaim's status is not reported";
 
-export interface ClaimStatusOptions extends OptionalContext {
+export interface ClaimStatusOptions {
+  client: KubeClient;
+  log: Log;
   address: string;
   interfaces: () => Interfaces;
+  wake: () => void;
 }
 
 /** Keeps the daemon's device up to date in its own ResourceClaim's `status.devices`. */
 export class ClaimStatus {
   readonly #options: ClaimStatusOptions;
-  readonly #work: OptionalWork;
+  readonly #explain: (error: ApiError) => void;
   readonly #dropped: Troubles;
   #claim: OwnClaim | undefined;
-  #node: { view: NodeView; transition: Transition } | undefined;
+  #transition: Transition | undefined;
   #network: { addresses: string; data: NetworkData } | undefined;
   /** Our last write. If the server stored something else, the same write would not mend that. */
   #applied: { body: string; version: string | undefined } | undefined;
   /** A write that got no answer may have been applied. */
   #inDoubt = false;
+  #removed = false;
+  #gapMs = 0;
 
   constructor(options: ClaimStatusOptions) {
     this.#options = options;
+    this.#explain = explainRefusals(options.log, REASON, LOSS);
     this.#dropped = new Troubles(options.log, REASON);
-    this.#work = new OptionalWork(options, {
-      reason: REASON,
-      loss: LOSS,
-      isDue: () => this.#claim !== undefined && (!this.#claim.isOpen || this.#change() !== undefined),
-      step: (signal) => this.#step(signal),
+  }
+
+  /** `name` is that of the pod's claim, once its status shows one. */
+  next(pod: PodFacts, name: string | undefined, view: NodeView): BackgroundWrite | undefined {
+    const { client, wake } = this.#options;
+    const transition = (this.#transition = afterView(this.#transition, view));
+    if (name) this.#claim ??= new OwnClaim(client, pod.namespace, name, wake);
+    const claim = this.#claim;
+    if (!claim) return undefined;
+    if (!claim.isOpen) return this.#write(() => claim.open());
+
+    const { status = {}, metadata } = claim.object ?? {};
+    const key = ownDevice(status, pod.uid);
+    if (!key) return undefined;
+    const stored = storedStatus(status, key);
+    const wanted = wantedStatus(key, view, transition, this.#networkData(pod), stored);
+    const tried =
+      this.#applied?.version === metadata?.resourceVersion && this.#applied?.body === JSON.stringify(wanted);
+    return tried || isUpToDate(stored, wanted) ? undefined : this.#write(() => this.#apply(claim, wanted));
+  }
+
+  /** At shutdown: takes the device out, if it may be there. */
+  last(pod: PodFacts): BackgroundWrite | undefined {
+    const claim = this.#claim;
+    const status = claim?.object?.status ?? {};
+    const key = ownDevice(status, pod.uid);
+    if (!claim || this.#removed || !(this.#inDoubt || (key && storedStatus(status, key)))) return undefined;
+    return this.#write(async () => {
+      this.#removed = true;
+      await claim.apply(undefined).catch((thrown: unknown) => {
+        if (asApiError(thrown).code !== 404) throw thrown;
+      });
     });
   }
 
-  update(view: NodeView): void {
-    this.#node = { view, transition: afterView(this.#node?.transition, view) };
-    const { metadata, status } = this.#options.pod() ?? {};
-    const name = status?.resourceClaimStatuses?.find((claim) => claim.name === CLAIM_IN_POD)?.resourceClaimName;
-    if (name) this.#claim ??= new OwnClaim(this.#options.client, metadata?.namespace, name, () => this.#work.wake());
-    this.#work.wake();
+  close(): void {
+    this.#claim?.close();
   }
 
-  async finish(): Promise<void> {
-    await this.#work.stop();
-    const claim = this.#claim;
-    claim?.close();
-    const status = claim?.object?.status ?? {};
-    const key = ownDevice(status, this.#options.pod()?.metadata?.uid);
-    if (!claim || !(this.#inDoubt || (key && storedStatus(status, key)))) return;
-    await this.#work.last((signal) =>
-      claim.apply(undefined, signal).catch((thrown: unknown) => {
-        if (asApiError(thrown).code !== 404) throw thrown;
-      }),
-    );
+  #write(send: () => Promise<void>): BackgroundWrite {
+    const failed = this.#explain;
+    return { subject: 'claim', gapMs: this.#gapMs, refusedPauseMs: OPTIONAL_REFUSED_PAUSE_MS, send, failed };
   }
 
-  /** What to apply, if the claim says something else. */
-  #change(): DeviceStatus | undefined {
-    const { status = {}, metadata } = this.#claim?.object ?? {};
-    const key = ownDevice(status, this.#options.pod()?.metadata?.uid);
-    if (!key || !this.#node) return undefined;
-    const stored = storedStatus(status, key);
-    const wanted = wantedStatus(key, this.#node.view, this.#node.transition, this.#networkData(), stored);
-    const tried =
-      this.#applied?.version === metadata?.resourceVersion && this.#applied?.body === JSON.stringify(wanted);
-    return tried || isUpToDate(stored, wanted) ? undefined : wanted;
-  }
-
-  #networkData(): NetworkData {
-    const { address, pod, interfaces } = this.#options;
-    const all = [address, ...(pod()?.status?.podIPs ?? []).map(({ ip }) => ip)];
+  #networkData(pod: PodFacts): NetworkData {
+    const { address, interfaces } = this.#options;
+    const all = [address, ...pod.addresses];
     const addresses = all.join();
     if (this.#network?.addresses !== addresses) this.#network = { addresses, data: networkData(all, interfaces()) };
     return this.#network.data;
   }
 
-  async #step(signal: AbortSignal): Promise<number> {
-    const claim = this.#claim;
-    if (!claim?.isOpen) await claim?.open(signal);
-    else {
-      const wanted = this.#change();
-      if (wanted) return this.#apply(claim, wanted, signal);
-    }
-    return 0;
-  }
-
-  async #apply(claim: OwnClaim, wanted: DeviceStatus, signal: AbortSignal): Promise<number> {
-    const { metadata, status = {} } = await claim.apply(wanted, signal).catch((thrown: unknown) => {
+  async #apply(claim: OwnClaim, wanted: DeviceStatus): Promise<void> {
+    const { metadata, status = {} } = await claim.apply(wanted).catch((thrown: unknown) => {
       this.#inDoubt ||= !isRefusal(asApiError(thrown));
       throw thrown;
     });
@@ -110,6 +110,6 @@ export class ClaimStatus {
     this.#applied = { body: JSON.stringify(wanted), version: metadata?.resourceVersion };
     const kept = storedStatus(status, wanted) !== undefined;
     this.#dropped.set(kept ? [] : [`${LOSS}: the cluster has the feature gate DRAResourceClaimDeviceStatus off`]);
-    return kept ? SHORTEST_GAP_MS : this.#work.rarePauseMs;
+    this.#gapMs = kept ? SHORTEST_GAP_MS : OPTIONAL_REFUSED_PAUSE_MS;
   }
 }

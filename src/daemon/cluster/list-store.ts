@@ -1,5 +1,10 @@
-import { CLIQUE_SHAPE, listPatch, STATUS_SHAPE, storedEntry } from '../../core/membership/list-patch.ts';
-import type { ListWrite } from '../../core/membership/list-write.ts';
+import {
+  CLIQUE_SHAPE,
+  listPatch,
+  STATUS_SHAPE,
+  storedEntry,
+  type ListWrite,
+} from '../../core/membership/list-write.ts';
 import { CLIQUE_LABEL, DOMAIN_LABEL, type MemberList, type StoredList } from '../../core/model/entry.ts';
 import type { ApiRequest } from '../../kube/client.ts';
 import type { Selection } from '../../kube/list.ts';

@@ -1,29 +1,34 @@
 import type { Placement } from '../../core/model/layout.ts';
 import type { KubeClient } from '../../kube/client.ts';
+import type { ClusterSettings } from '../../settings/settings.ts';
 import { Troubles, type Log } from '../../text/log.ts';
-import { labelOwnPod, type PodIdentity } from './own-pod.ts';
+import type { MemberSource, Wake } from '../source.ts';
+import { BackgroundWriter } from './background-writer.ts';
+import { labelWrite } from './pod-patches.ts';
+
+const NO_CLIQUE: Placement = {
+  kind: 'unplaced',
+  reason: 'NoClique',
+  message: 'CLIQUE_ID is empty: this node has no NVLink fabric, and needs no IMEX',
+};
 
 /** On a node with no NVLink fabric, labelling the pod is the whole job. */
-export function noCliqueSource(
-  client: KubeClient,
-  pod: PodIdentity,
-  log: Log,
-): {
-  start(onPlacement: (placement: Placement) => void): void;
-  report(ready: boolean): void;
-  reload(): void;
-  leave(): Promise<void>;
-} {
-  const stop = new AbortController();
+export function noCliqueSource(client: KubeClient, { node, domain, pod }: ClusterSettings, log: Log): MemberSource {
   const troubles = new Troubles(log, 'APIUnavailable');
+  let wake: Wake = () => {};
+  let due = true;
+  const writer = new BackgroundWriter(() => wake());
+  const label = labelWrite(client, pod, '', (result) => {
+    if (typeof result === 'string') troubles.set([result]);
+    else due = false;
+  });
   return {
-    start(onPlacement) {
-      const message = 'CLIQUE_ID is empty: this node has no NVLink fabric, and needs no IMEX';
-      onPlacement({ kind: 'unplaced', reason: 'NoClique', message });
-      void labelOwnPod(client, pod, '', stop.signal, (why) => troubles.set([why]));
-    },
-    report() {},
+    node,
+    domain,
+    start: (given) => void (wake = given),
+    observe: () => ({ placement: NO_CLIQUE, lastApiContact: client.lastContact }),
+    publish: (_, now) => writer.begin(due ? [label] : [], now),
     reload() {},
-    leave: async () => stop.abort(),
+    leave: async () => void (due = false),
   };
 }

@@ -16,14 +16,14 @@ export class OwnClaim {
   /** As last seen. */
   object: Claim | undefined;
   readonly #client: KubeClient;
-  readonly #namespace: string | undefined;
+  readonly #namespace: string;
   readonly #name: string;
   readonly #onChange: () => void;
   #apiVersion: string = API_VERSIONS[0];
   #watcher: Watcher<Claim> | undefined;
   #failure: ApiError | undefined;
 
-  constructor(client: KubeClient, namespace: string | undefined, name: string, onChange: () => void) {
+  constructor(client: KubeClient, namespace: string, name: string, onChange: () => void) {
     this.#client = client;
     this.#namespace = namespace;
     this.#name = name;
@@ -35,10 +35,10 @@ export class OwnClaim {
   }
 
   /** Resolves after the first list. What ended the last watch is thrown once, so that the caller pauses. */
-  async open(signal: AbortSignal): Promise<void> {
+  async open(): Promise<void> {
     for (const apiVersion of this.#failure ? [] : API_VERSIONS) {
       this.#apiVersion = apiVersion;
-      if ((await this.#watch(signal))?.code !== 404) break;
+      if ((await this.#watch())?.code !== 404) break;
     }
     const failure = this.#failure;
     this.#failure = undefined;
@@ -51,7 +51,7 @@ export class OwnClaim {
   }
 
   /** With no device, this removes all that our field manager has written, and nothing else. */
-  async apply(device: DeviceStatus | undefined, signal: AbortSignal): Promise<Claim> {
+  async apply(device: DeviceStatus | undefined): Promise<Claim> {
     const path = resourcePath(this.#apiVersion, 'resourceclaims', this.#namespace, this.#name);
     const answer = await this.#client.request<Claim>({
       verb: 'patch',
@@ -63,31 +63,25 @@ export class OwnClaim {
         metadata: { name: this.#name, uid: this.object?.metadata?.uid },
         status: device && { devices: [device] },
       },
-      signal,
     });
     this.#watcher?.offer(answer);
     this.object = this.#watcher?.objects[0] ?? answer;
     return answer;
   }
 
-  #watch(signal: AbortSignal): Promise<ApiError | undefined> {
+  #watch(): Promise<ApiError | undefined> {
     return new Promise((resolve) => {
-      const settle = (): void => {
-        signal.removeEventListener('abort', settle);
-        resolve((this.#failure = watcher.error));
-      };
       const watcher: Watcher<Claim> = new Watcher(this.#client, {
         path: resourcePath(this.#apiVersion, 'resourceclaims', this.#namespace),
         fieldSelector: `metadata.name=${this.#name}`,
         onChange: () => {
-          // Left to itself, a watcher would try again within seconds, and past the gate.
+          // Left to itself, a watcher would try again within seconds, even after a refusal.
           if (watcher.error) this.close();
           else [this.object] = watcher.objects;
-          settle();
+          resolve((this.#failure = watcher.error));
           this.#onChange();
         },
       });
-      signal.addEventListener('abort', settle);
       this.#watcher = watcher.start();
     });
   }

@@ -1,10 +1,11 @@
-import { EventQueue, type Series } from '../../core/membership/event-queue.ts';
-import type { NodeView } from '../../core/model/node-view.ts';
-import { Notices, type Notice } from '../../core/membership/notices.ts';
-import { printable, shortened } from '../../text/printable.ts';
-import { asApiError } from '../../kube/client.ts';
+import { EventQueue, type Notice, type Series } from '../../core/membership/events.ts';
+import type { PodFacts } from '../../core/model/pod.ts';
+import { asApiError, type ApiError, type KubeClient } from '../../kube/client.ts';
 import { resourcePath } from '../../kube/objects.ts';
-import { isRefusal, OptionalWork, type OptionalContext } from './optional-work.ts';
+import type { Log } from '../../text/log.ts';
+import { printable, shortened } from '../../text/printable.ts';
+import { isRefusal, type BackgroundWrite } from './background-writer.ts';
+import { explainRefusals, OPTIONAL_REFUSED_PAUSE_MS } from './optional-role.ts';
 
 const COMPONENT = 'compute-domain-daemon';
 const LONGEST_MESSAGE = 1000;
@@ -13,57 +14,46 @@ const LONGEST_POD_NAME = 230;
 
 /** Emits Events on the own pod. A change is queued when it happens, so one that is soon over is still told. */
 export class PodEvents {
-  readonly #context: OptionalContext;
-  readonly #work: OptionalWork;
-  readonly #notices = new Notices();
+  readonly #client: KubeClient;
+  readonly #explain: (error: ApiError) => void;
   readonly #queue = new EventQueue();
+  #lastWarns = false;
 
-  constructor(context: OptionalContext) {
-    this.#context = context;
-    this.#work = new OptionalWork(context, {
-      reason: 'EventsUnavailable',
-      loss: 'no Events are emitted',
-      isDue: () => context.pod() !== undefined && this.#queue.next(performance.now()) !== undefined,
-      step: (signal) => this.#writeNext(signal).then(() => 0),
-    });
+  constructor(client: KubeClient, log: Log) {
+    this.#client = client;
+    this.#explain = explainRefusals(log, 'EventsUnavailable', 'no Events are emitted');
   }
 
-  update(view: NodeView): void {
-    for (const notice of this.#notices.after(view, performance.now())) this.add(notice);
-    this.#work.wake();
-  }
-
-  add(notice: Notice): void {
-    this.#queue.add({ ...notice, message: shortened(printable(notice.message), LONGEST_MESSAGE) }, Date.now());
-  }
-
-  /** Only a warning is worth holding up a shutdown. */
-  async finish(): Promise<void> {
-    await this.#work.stop();
-    const warns = this.#queue.unwritten.some(({ type }) => type === 'Warning');
-    if (!warns || this.#work.refused || !this.#context.pod() || !this.#queue.next(performance.now())) return;
-    await this.#work.last(async (signal) => {
-      while (this.#queue.next(performance.now())) await this.#writeNext(signal);
-    });
-  }
-
-  async #writeNext(signal: AbortSignal): Promise<void> {
-    const series = this.#queue.next(performance.now());
-    if (!series) return;
-    const snapshot = { ...series };
-    try {
-      await this.#write(snapshot, signal);
-      this.#queue.wrote(series, snapshot.count, performance.now());
-    } catch (thrown) {
-      // So that only a new change makes an idle daemon ask again.
-      if (isRefusal(asApiError(thrown))) this.#queue.clear();
-      throw thrown;
+  add(notices: readonly Notice[]): void {
+    for (const notice of notices) {
+      this.#queue.add({ ...notice, message: shortened(printable(notice.message), LONGEST_MESSAGE) }, Date.now());
     }
   }
 
-  async #write(series: Series, signal: AbortSignal): Promise<void> {
-    const { client, pod } = this.#context;
-    const { metadata: { name: podName = '', namespace, uid } = {}, spec } = pod() ?? {};
+  next(pod: PodFacts, leaving: boolean, now: number): BackgroundWrite | undefined {
+    const series = this.#queue.next(now);
+    // Only a warning is worth holding up a shutdown.
+    if (leaving) this.#lastWarns ||= this.#queue.unwritten.some(({ type }) => type === 'Warning');
+    if (!series || (leaving && !this.#lastWarns)) return undefined;
+    return {
+      subject: 'events',
+      gapMs: 0,
+      refusedPauseMs: OPTIONAL_REFUSED_PAUSE_MS,
+      send: async () => {
+        const { count } = series;
+        await this.#write(pod, series);
+        this.#queue.wrote(series, count, performance.now());
+      },
+      failed: (error) => {
+        // So that only a new change makes an idle daemon ask again.
+        if (isRefusal(error)) this.#queue.clear();
+        this.#explain(error);
+      },
+    };
+  }
+
+  async #write({ name: podName, namespace, uid, node }: PodFacts, series: Series): Promise<void> {
+    const client = this.#client;
     const { id, type, reason, message, count, written, firstAt, lastAt } = series;
     const name = `${podName.slice(0, LONGEST_POD_NAME).replace(/[.-]+$/, '')}.${id.toString(16)}`;
     const repeats = { count, lastTimestamp: new Date(lastAt) };
@@ -73,16 +63,16 @@ export class PodEvents {
       type,
       reason,
       message,
-      source: { component: COMPONENT, host: spec?.nodeName },
+      source: { component: COMPONENT, host: node },
       reportingComponent: COMPONENT,
-      reportingInstance: spec?.nodeName,
+      reportingInstance: node,
       firstTimestamp: new Date(firstAt),
       ...repeats,
     };
     const path = (object?: string): string => resourcePath('v1', 'events', namespace, object);
-    const create = (): Promise<unknown> => client.request({ verb: 'create', path: path(), body: event, signal });
+    const create = (): Promise<unknown> => client.request({ verb: 'create', path: path(), body: event });
     const patch = (): Promise<unknown> =>
-      client.request({ verb: 'patch', patchType: 'merge', path: path(name), body: repeats, signal });
+      client.request({ verb: 'patch', patchType: 'merge', path: path(name), body: repeats });
     // An Event expires after an hour, and a create that got no answer may have been applied.
     const [likely, other, otherIf] = written > 0 ? [patch, create, 404] : [create, patch, 409];
     await likely().catch((thrown: unknown) => (asApiError(thrown).code === otherIf ? other() : Promise.reject(thrown)));

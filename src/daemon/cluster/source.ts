@@ -1,198 +1,220 @@
 import type { ListWrite, WriteOutcome } from '../../core/membership/list-write.ts';
-import { Membership } from '../../core/membership/membership.ts';
-import type { MembershipRules } from '../../core/membership/seat.ts';
-import type { MemberList } from '../../core/model/entry.ts';
-import { samePlacement, type Placement } from '../../core/model/layout.ts';
+import { Membership, type Plan } from '../../core/membership/membership.ts';
 import type { Measure } from '../../core/model/measurement.ts';
-import { INDEX_ANNOTATION, REPLACED_ANNOTATION } from '../../core/model/pod-report.ts';
-import { asApiError, type KubeClient } from '../../kube/client.ts';
-import type { Pod } from '../../kube/objects.ts';
+import { domainScope, slotNames } from '../../core/model/names.ts';
+import type { NodeView } from '../../core/model/node-view.ts';
+import { readPod } from '../../core/model/pod.ts';
+import { LEAVE_DEADLINE_MS } from '../../core/timing.ts';
+import { asApiError, type ApiError, type KubeClient } from '../../kube/client.ts';
+import type { ClusterSettings } from '../../settings/settings.ts';
 import { Troubles, type Log } from '../../text/log.ts';
-import { cliqueStore, statusStore, type DomainIdentity, type ListObject, type ListStore } from './list-store.ts';
+import { readInterfaces } from '../interfaces.ts';
+import type { MemberSource, Observation, Wake } from '../source.ts';
+import { BackgroundWriter, type BackgroundWrite } from './background-writer.ts';
+import { ClaimStatus } from './claim-status.ts';
+import { cliqueStore, statusStore, type ListObject, type ListStore } from './list-store.ts';
 import { probeMember, type MemberPorts } from './member-probe.ts';
-import type { PodIdentity } from './own-pod.ts';
-import { PodNotes } from './pod-notes.ts';
-import { QuietGate } from './quiet-gate.ts';
-import { ClusterWatch } from './watch.ts';
-import { tellOfWrite } from './write-log.ts';
+import { PodEvents } from './pod-events.ts';
+import { labelWrite, patchPod } from './pod-patches.ts';
+import { Watches } from './watches.ts';
 
-const LEAVE_DEADLINE_MS = 17_000;
-const NOTES_DEADLINE_MS = 2000;
+const ANNOTATIONS_GAP_MS = 2000;
+const ANNOTATIONS_REFUSED_PAUSE_MS = 300_000;
 
 export interface ClusterSourceOptions {
   client: KubeClient;
-  domain: DomainIdentity;
-  pod: PodIdentity;
-  rules: MembershipRules;
+  cluster: ClusterSettings;
+  slots: number;
   ports: MemberPorts;
   log: Log;
   measure: Measure;
 }
 
-/** Carries out a `Membership`'s plans against the API server. */
-export class ClusterSource {
-  readonly gate = new QuietGate();
-  readonly notes: PodNotes;
+/** The members of a clique or of a domain's status. It carries out the plans of a `Membership`, and decides nothing. */
+export class ClusterSource implements MemberSource {
+  readonly node: string;
+  readonly domain: ClusterSettings['domain'];
   readonly #options: ClusterSourceOptions;
   readonly #store: ListStore;
-  readonly #watch: ClusterWatch;
   readonly #membership: Membership;
-  readonly #troubles: Record<'api' | 'entries' | 'owner', Troubles>;
-  #onPlacement: (placement: Placement) => void = () => {};
-  #onLeft: (() => void) | undefined;
-  #list: MemberList | undefined;
-  #placement: Placement | undefined;
-  #ready = false;
-  #turnIsDue = false;
-  #stopped = false;
-  #timer: NodeJS.Timeout | undefined;
+  readonly #watches: Watches;
+  readonly #writer = new BackgroundWriter(() => this.#wake());
+  readonly #events: PodEvents;
+  readonly #claim: ClaimStatus;
+  readonly #troubles: Record<'api' | 'entries' | 'owner' | 'annotations', Troubles>;
+  #wake: Wake = () => {};
+  #restMs: Plan['restMs'] = { list: 0, pods: 0 };
+  #phase: { kind: 'member' } | { kind: 'leaving'; left: boolean; end: () => void } | { kind: 'ended' } = {
+    kind: 'member',
+  };
 
   constructor(options: ClusterSourceOptions) {
-    const { client, domain, pod, rules, log } = options;
+    const { client, cluster, slots, log } = options;
+    const { node, domain, pod, store, deadMemberTimeoutMs } = cluster;
+    const scope = cluster.peerNames === 'scoped' ? domainScope(domain.uid) : undefined;
+    const names = cluster.peersBy === 'names' ? slotNames(slots, scope) : undefined;
+    const self = { node, address: pod.address, clique: domain.clique };
+    this.node = node;
+    this.domain = domain;
     this.#options = options;
-    this.#store = rules.store === 'clique' ? cliqueStore(domain, pod.namespace) : statusStore(domain);
-    this.#membership = new Membership(rules, Math.random);
-    this.#watch = new ClusterWatch({
-      client,
-      pod,
-      store: this.#store,
-      clique: domain.clique,
-      awaitPodIp: rules.store === 'status',
-      onChange: () => this.#wake(),
-      gatherMs: (of) => this.#membership.slackMs(of),
-    });
-    this.notes = new PodNotes(client, this.gate, () => this.pod, log);
+    this.#store = store === 'clique' ? cliqueStore(domain, pod.namespace) : statusStore(domain);
+    const { title } = this.#store;
+    this.#membership = new Membership({ self, pod, slots, names, store, title, deadMemberTimeoutMs }, Math.random);
+    this.#watches = new Watches(client, this.#store, pod.namespace, (of) => this.#wake(this.#restMs[of]));
+    this.#events = new PodEvents(client, log);
+    const wake = (): void => this.#wake();
+    this.#claim = new ClaimStatus({ client, log, address: pod.address, interfaces: readInterfaces, wake });
     this.#troubles = {
       api: new Troubles(log, 'APIUnavailable'),
       entries: new Troubles(log, 'EntrySkipped'),
       owner: new Troubles(log, 'OwnerRefused'),
+      annotations: new Troubles(log, 'AnnotationFailed'),
     };
   }
 
-  /** The own pod, once it has been labelled. */
-  get pod(): Pod | undefined {
-    return this.#watch.pod;
+  start(wake: Wake): void {
+    this.#wake = wake;
+    this.#watches.list.start();
   }
 
-  start(onPlacement: (placement: Placement) => void): void {
-    this.#onPlacement = onPlacement;
-    this.#watch.start();
+  observe(now: number): Observation {
+    const placement = this.#membership.observe(this.#watches.copies, now);
+    return { placement, lastApiContact: this.#options.client.lastContact };
   }
 
-  report(ready: boolean): void {
-    if (ready === this.#ready) return;
-    this.#ready = ready;
-    this.#membership.report(ready);
-    this.gate.noteChange();
-    this.#wake();
+  publish(view: NodeView, now: number): number {
+    if (this.#phase.kind === 'ended') return Infinity;
+    const plan = this.#membership.plan(view, Date.now());
+    this.#restMs = plan.restMs;
+    if (plan.write) void this.#writeList(plan.write);
+    if (plan.relist) this.#watches.list.relist();
+    for (const probe of plan.probes) {
+      void probeMember(probe, this.#options.ports).then((result) => {
+        this.#membership.probed(probe, result, performance.now());
+        this.#wake(this.#restMs.pods);
+      });
+    }
+    this.#events.add(plan.events);
+    const wakeAt = this.#writer.begin(this.#backgroundWrites(plan, view, now), now);
+    this.#log(plan);
+    if (this.#phase.kind === 'leaving' && plan.left && this.#writer.idle) this.#phase.end();
+    return Math.min(plan.wakeAt, wakeAt);
   }
 
   reload(): void {
-    this.#watch.list.relist();
+    this.#watches.list.relist();
   }
 
   async leave(): Promise<void> {
-    const { log, domain, rules } = this.#options;
-    this.#membership.leave();
-    const gone = new Promise<void>((resolve) => (this.#onLeft = resolve));
-    this.#wake();
-    const left = await within(LEAVE_DEADLINE_MS, gone);
-    this.#stopped = true;
-    clearTimeout(this.#timer);
-    this.#watch.stop();
-    const from = `from ComputeDomain ${domain.namespace}/${domain.name}`;
-    // The driver's own tests look for these words.
-    if (left) log.info('Left', `Successfully removed daemon on ${rules.self.node} ${from}`);
-    else log.warn('LeaveFailed', `gave up removing the entry ${from}; the controller prunes it when the pod is gone`);
-    // While the index is noted, newcomers keep away from it.
-    await within(left ? NOTES_DEADLINE_MS : 0, this.notes.finish(left ? { [INDEX_ANNOTATION]: null } : {}));
-  }
-
-  #wake(): void {
-    if (this.#turnIsDue) return;
-    this.#turnIsDue = true;
-    // After the events that have already arrived, so that a burst costs one turn.
-    setImmediate(() => {
-      this.#turnIsDue = false;
-      if (!this.#stopped) this.#turn();
+    const phase = { kind: 'leaving' as const, left: false, end() {} };
+    await new Promise<void>((resolve) => {
+      phase.end = resolve;
+      setTimeout(resolve, LEAVE_DEADLINE_MS).unref();
+      this.#phase = phase;
+      this.#membership.leave();
+      this.#writer.finish(performance.now());
+      this.#wake();
     });
+    this.#phase = { kind: 'ended' };
+    this.#watches.stop();
+    this.#claim.close();
+    if (phase.left) return;
+    const message = `gave up removing the entry from ${this.#domainTitle}; the controller prunes it when the pod is gone`;
+    this.#options.log.warn('LeaveFailed', message);
   }
 
-  #turn(): void {
-    const membership = this.#membership;
-    const now = performance.now();
-    const view = this.#watch.view(now);
-    if (view.list !== this.#list) this.gate.noteChange();
-    this.#list = view.list;
-    const wasSeated = membership.seat.kind === 'seated';
-    const placement = membership.observe(view, now);
-    if (!this.#placement || !samePlacement(placement, this.#placement)) {
-      this.#placement = placement;
-      this.#onPlacement(placement);
-    }
-
-    const plan = membership.plan(now, Date.now());
-    if (plan.write) void this.#write(plan.write, view.podUid);
-    this.#watch.list.reconsider();
-    if (plan.relist) this.#watch.list.relist();
-    if (plan.left) this.#onLeft?.();
-    for (const probe of plan.probes) {
-      void probeMember(probe, this.#options.ports).then((result) => {
-        membership.probed(probe, result, performance.now());
-        this.#wake();
-      });
-    }
-    clearTimeout(this.#timer);
-    if (plan.wakeAt < Infinity) this.#timer = setTimeout(() => this.#wake(), Math.min(plan.wakeAt - now, 60_000));
-    if (!this.#onLeft) this.#tell(wasSeated);
+  get #domainTitle(): string {
+    return `ComputeDomain ${this.domain.namespace}/${this.domain.name}`;
   }
 
-  #tell(wasSeated: boolean): void {
-    const { log } = this.#options;
-    const { seat, skipped, pacing, ownership, replaced } = this.#membership;
-    if (wasSeated && seat.kind !== 'seated') {
-      log.warn('EntryLost', `this node's entry in ${this.#store.title} was removed or changed by somebody else`);
-    }
-    const writing = pacing.trouble && `${this.#store.title} cannot be written: ${pacing.trouble}`;
-    if (this.#troubles.api.set([...this.#watch.troubles, writing]))
-      log.info('APIAvailable', 'the API server serves again');
-    this.#troubles.entries.set(skipped);
-    if (ownership === 'refused') {
-      this.#troubles.owner.set([
-        'the cluster forbids this pod to own the clique, which may be deleted before the pod is',
-      ]);
-    }
-    if (seat.kind === 'seated') this.notes.set({ [INDEX_ANNOTATION]: String(seat.index) });
-    if (seat.kind === 'full') this.notes.set({ [INDEX_ANNOTATION]: null });
-    if (replaced) this.notes.set({ [REPLACED_ANNOTATION]: replaced });
-  }
-
-  async #write(write: ListWrite, uid: string): Promise<void> {
-    const { client, pod, log, measure } = this.#options;
+  async #writeList(write: ListWrite): Promise<void> {
+    const { client, cluster, log, measure } = this.#options;
+    const owner = { name: cluster.pod.name, uid: this.#membership.ownPod?.uid ?? '' };
     let outcome: WriteOutcome = { kind: 'applied' };
     try {
-      this.#watch.list.offer(await client.request<ListObject>(this.#store.request(write, { name: pod.name, uid })));
-      tellOfWrite(write, this.#store.title, log, measure);
+      this.#watches.list.offer(await client.request<ListObject>(this.#store.request(write, owner)));
+      if ('dead' in write && write.dead) {
+        measure({ kind: 'dead-member', action: write.kind === 'mark-dead' ? 'marked' : 'removed' });
+      }
+      if ('entry' in write) {
+        const { index, address } = write.entry;
+        const did = write.kind === 'take-over' ? "took over this node's entry in" : 'joined';
+        log.info('Joined', `${did} ${this.#store.title}`, { index, address });
+      }
+      if (write.kind === 'set-status')
+        log.debug('EntryWritten', `the entry says ${write.ready ? 'Ready' : 'NotReady'}`);
     } catch (thrown) {
-      const { code, message, retryAfterMs } = asApiError(thrown);
-      // A failed JSON Patch test comes back as 422.
-      if (code === 404 || code === 409 || code === 422) outcome = { kind: 'refused', message };
-      else if (code === 429) outcome = { kind: 'throttled', message, retryAfterMs };
-      else outcome = code === 403 ? { kind: 'forbidden', message } : { kind: 'failed', message, retryAfterMs };
-      log.debug('WriteNotApplied', message, { write: write.kind });
+      const error = asApiError(thrown);
+      outcome = outcomeOf(error);
+      log.debug('WriteNotApplied', error.message, { write: write.kind });
     }
     this.#membership.settle(write, outcome, performance.now());
     this.#wake();
   }
+
+  #backgroundWrites(plan: Plan, view: NodeView, now: number): (BackgroundWrite | undefined)[] {
+    const { ownPod } = this.#membership;
+    const leaving = this.#phase.kind === 'leaving';
+    const claim = this.#watches.pods.objects.find(({ uid }) => uid === ownPod?.uid)?.claim;
+    const optional = ownPod && [
+      this.#events.next(ownPod, leaving, now),
+      leaving ? this.#claim.last(ownPod) : this.#claim.next(ownPod, claim, view),
+    ];
+    return [
+      plan.label ? this.#labelWrite() : undefined,
+      this.#annotationsWrite(plan),
+      ...(optional ?? []).map((write) => write && { ...write, heldUntil: plan.quietAt }),
+    ];
+  }
+
+  #labelWrite(): BackgroundWrite {
+    const { client, cluster } = this.#options;
+    return labelWrite(client, this.#membership.ownPod ?? cluster.pod, this.domain.clique, (result) => {
+      this.#membership.labelled(typeof result === 'string' ? result : readPod(result), performance.now());
+      if (typeof result !== 'string') this.#watches.followPods(result);
+    });
+  }
+
+  #annotationsWrite({ annotations, quietAt, left }: Plan): BackgroundWrite | undefined {
+    const { ownPod } = this.#membership;
+    if (!annotations || !ownPod) return undefined;
+    const troubles = this.#troubles.annotations;
+    return {
+      subject: 'annotations',
+      heldUntil: left ? -Infinity : quietAt,
+      gapMs: ANNOTATIONS_GAP_MS,
+      refusedPauseMs: ANNOTATIONS_REFUSED_PAUSE_MS,
+      send: async () => {
+        const answer = await patchPod(this.#options.client, ownPod, { annotations });
+        this.#watches.pods.offer(answer);
+        this.#membership.annotated(readPod(answer));
+        troubles.set([]);
+      },
+      failed: ({ message }) =>
+        troubles.set([`the pod's annotations cannot be written, so \`status\` lacks this node's reason: ${message}`]),
+    };
+  }
+
+  #log({ warnings, troubles, left }: Plan): void {
+    const { log } = this.#options;
+    for (const { reason, message } of warnings) log.warn(reason, message);
+    if (this.#phase.kind === 'leaving') {
+      // The driver's own tests look for these words.
+      if (left && !this.#phase.left)
+        log.info('Left', `Successfully removed daemon on ${this.node} from ${this.#domainTitle}`);
+      this.#phase.left ||= left;
+      return;
+    }
+    const mended = this.#troubles.api.set([...this.#watches.troubles, ...troubles.api]);
+    if (mended) log.info('APIAvailable', 'the API server serves again');
+    this.#troubles.entries.set(troubles.entries);
+    this.#troubles.owner.set([troubles.owner]);
+  }
 }
 
-/** Whether `work` ended in time. */
-function within(ms: number, work: Promise<void>): Promise<boolean> {
-  return new Promise((resolve) => {
-    const deadline = setTimeout(resolve, ms, false);
-    void work.then(() => {
-      clearTimeout(deadline);
-      resolve(true);
-    });
-  });
+function outcomeOf({ code, message, retryAfterMs }: ApiError): WriteOutcome {
+  // A failed JSON Patch test comes back as 422.
+  if (code === 404 || code === 409 || code === 422) return { kind: 'refused', message };
+  if (code === 403) return { kind: 'forbidden', message };
+  return { kind: code === 429 ? 'throttled' : 'failed', message, retryAfterMs };
 }

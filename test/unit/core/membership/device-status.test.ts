@@ -1,7 +1,12 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { afterView, isUpToDate, ownDevice, wantedStatus } from '../../../../src/core/membership/device-status.ts';
-import { networkData } from '../../../../src/core/membership/network-data.ts';
+import {
+  afterView,
+  isUpToDate,
+  networkData,
+  ownDevice,
+  wantedStatus,
+} from '../../../../src/core/membership/device-status.ts';
 
 const KEY = { driver: 'compute-domain.nvidia.com', pool: 'a', device: 'daemon-0', shareID: undefined };
 const NETWORK = { interfaceName: 'eth0', ips: ['10.0.0.1/24'], hardwareAddress: undefined };

@@ -1,7 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { EventQueue } from '../../../../src/core/membership/event-queue.ts';
-import { Notices } from '../../../../src/core/membership/notices.ts';
+import { EventQueue, Notices } from '../../../../src/core/membership/events.ts';
 
 const view = (reason, more) => ({ reason, message: reason, ready: reason === 'IMEXReady', peers: [], ...more });
 const withPeer = (connection, address = '10.0.0.2') =>

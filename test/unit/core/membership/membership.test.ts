@@ -1,72 +1,9 @@
 // Transcripts of one daemon's part in a list: copies in, writes out.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { Membership } from '../../../../src/core/membership/membership.ts';
-import { slotNames } from '../../../../src/core/model/names.ts';
+import { leaveWait } from '../../../../src/core/membership/queue.ts';
 import { readPeers } from '../../../../src/core/membership/slots.ts';
-import { leaveWait } from '../../../../src/core/membership/turns.ts';
-
-const addressOf = (node) => `10.0.0.${node.charCodeAt(0)}`;
-const entry = (node, index, more) => ({ node, index, address: addressOf(node), clique: 'c', ready: false, ...more });
-const pod = (node, more) => ({
-  uid: node,
-  node,
-  clique: 'c',
-  address: addressOf(node),
-  version: 9n,
-  createdAt: 0,
-  ...more,
-});
-const SELF = { node: 'z', address: addressOf('z'), clique: 'c' };
-const SILENT = { peerPort: 'silent', httpPort: 'silent', witnessed: true };
-
-class Transcript {
-  now = 0;
-  pods = [pod('z', { unreadySince: 0 })];
-  ports = SILENT;
-  latencyMs = 10;
-  #version = 0;
-
-  constructor(rules) {
-    const defaults = { self: SELF, slots: 3, names: slotNames(3), store: 'clique', deadMemberTimeoutMs: 60_000 };
-    this.membership = new Membership({ ...defaults, ...rules }, () => 0);
-  }
-
-  see(...entries) {
-    this.list = { kind: 'stored', version: String(++this.#version), entries, owners: ['z'], expectedNodes: 0 };
-    this.observe();
-    return this;
-  }
-
-  observe() {
-    this.placement = this.membership.observe(
-      { list: this.list, reads: 1, pods: this.pods, podUid: 'z', latencyMs: this.latencyMs },
-      this.now,
-    );
-  }
-
-  /** Lets time pass until the next write, and describes it. Undefined if none comes in five minutes. */
-  next() {
-    for (const end = this.now + 300_000; this.now < end;) {
-      this.observe();
-      const { write, probes, wakeAt } = this.membership.plan(this.now, this.now);
-      for (const probe of probes) this.membership.probed(probe, this.ports, this.now);
-      this.write = write;
-      if (write)
-        return [this.now, write.kind, write.entry?.index ?? write.ready, write.dead?.node]
-          .join(' ')
-          .replace(/ +/g, ' ')
-          .trim();
-      if (probes.length === 0) this.now = Math.min(wakeAt, end);
-    }
-    return undefined;
-  }
-
-  settle(kind, more) {
-    this.membership.settle(this.write, { kind, message: kind, retryAfterMs: 0, ...more }, this.now);
-    return this;
-  }
-}
+import { entry, pod, SELF, SILENT, Transcript } from './transcript.ts';
 
 test('a newcomer takes the lowest free index of its own clique', () => {
   assert.equal(new Transcript().see(entry('a', 0), entry('b', 2), entry('x', 1, { clique: 'd' })).next(), '0 join 1');
@@ -94,14 +31,14 @@ test('turns grow with the time that the server takes over a write', () => {
 
 test("a dead node's pod, which stays after its entry has gone, holds nobody up", () => {
   const t = new Transcript();
-  t.pods.push(pod('a', { version: 1n, unreadySince: 0, notedIndex: 2 }));
+  t.pods.push(pod('a', { version: 1n, unreadySince: 0, notes: { index: 2 } }));
   assert.equal(t.see().next(), '0 join 0');
 });
 
 test('an index that another pod has noted is a last resort, and no resort while that pod is Ready', () => {
   const withNote = (more, ...entries) => {
     const t = new Transcript();
-    t.pods.push(pod('n', { notedIndex: 0, version: 99n, ...more }));
+    t.pods.push(pod('n', { notes: { index: 0 }, version: 99n, ...more }));
     return t.see(...entries).next();
   };
   assert.equal(withNote({ unreadySince: 0 }), '0 join 1');
@@ -111,7 +48,7 @@ test('an index that another pod has noted is a last resort, and no resort while 
 
 test('an entry that keeps vanishing comes back Ready under its index, more slowly each time', () => {
   const t = new Transcript();
-  t.membership.report(true);
+  t.ready(true);
   const delays = Array.from({ length: 7 }, () => {
     const lostAt = t.see(entry('z', 2, { ready: true })).see().now;
     assert.match(t.next(), / join 2$/);
@@ -130,7 +67,7 @@ test('peers that were wiped together with us stay in the hosts file for 15 s', (
 
 test('a pruned peer stays in the hosts file while its pod is Ready and notes the index, and no longer', () => {
   const t = new Transcript();
-  t.pods.push(pod('a', { notedIndex: 1 }));
+  t.pods.push(pod('a', { notes: { index: 1 } }));
   assert.equal(t.see(entry('z', 0), entry('a', 1)).see(entry('z', 0)).placement.layout.hosts.size, 2);
   t.pods[1] = pod('a');
   assert.equal(t.see(entry('z', 0)).placement.layout.hosts.size, 1);
@@ -139,23 +76,23 @@ test('a pruned peer stays in the hosts file while its pod is Ready and notes the
 test('after a write with no answer the list is read again, even if the copy now looks right', () => {
   const t = new Transcript().see(entry('z', 0, { ready: true }));
   t.next();
-  t.settle('failed').membership.report(true);
-  assert.deepEqual([t.membership.plan(0, 0).wakeAt, t.membership.plan(1000, 0).relist], [1000, true]);
+  t.settle('failed').ready(true);
+  assert.deepEqual([t.turn(0).wakeAt, t.turn(1000).relist], [1000, true]);
 });
 
 test('errors back off and honour Retry-After, but a new state does not wait behind them', () => {
   const t = new Transcript().see(entry('z', 0, { ready: true }));
   const times = [0, 0, 0, 30_000].map((retryAfterMs) => t.next() && t.settle('failed', { retryAfterMs }).now);
-  assert.deepEqual([...times, t.next()], [0, 100, 300, 700, '30700 report false']);
-  t.settle('failed', { retryAfterMs: 30_000 }).see(entry('z', 0)).membership.report(true);
-  assert.equal(t.next(), '30700 report true');
+  assert.deepEqual([...times, t.next()], [0, 100, 300, 700, '30700 set-status false']);
+  t.settle('failed', { retryAfterMs: 30_000 }).see(entry('z', 0)).ready(true);
+  assert.equal(t.next(), '30700 set-status true');
 });
 
 test('a refused write is not repeated from the same copy until the list has been asked for again', () => {
   const t = new Transcript().see();
   t.next();
-  assert.equal(t.settle('refused').membership.plan(999, 0).write, undefined);
-  assert.equal(t.membership.plan(1000, 0).relist, true);
+  assert.equal(t.settle('refused').turn(999).write, undefined);
+  assert.equal(t.turn(1000).relist, true);
 });
 
 test('a forbidden owner reference is dropped, unless the write is forbidden without one too', () => {
@@ -164,7 +101,8 @@ test('a forbidden owner reference is dropped, unless the write is forbidden with
   const owners = ['forbidden', 'forbidden', 'forbidden', 'applied'].map(
     (kind) => t.next() && t.settle(kind).write.owner,
   );
-  assert.deepEqual([owners, t.membership.ownership], [[true, false, true, false], 'refused']);
+  assert.deepEqual(owners, [true, false, true, false]);
+  assert.match(t.turn().troubles.owner, /forbids this pod to own/);
 });
 
 test("leaving removes the own entry and not a successor's", () => {
@@ -172,7 +110,7 @@ test("leaving removes the own entry and not a successor's", () => {
   t.membership.leave();
   assert.equal(t.next(), '0 leave');
   t.settle('refused').see(entry('z', 0, { address: '10.9.9.9' }));
-  assert.equal(t.membership.plan(0, 0).left, true);
+  assert.equal(t.turn(0).left, true);
   assert.deepEqual([leaveWait(17, 18), leaveWait(16, 18), leaveWait(0, 1000) < 4000], [0, 40, true]);
 });
 
@@ -180,7 +118,7 @@ test('a join that reported failure is looked for once more before leaving', () =
   const t = new Transcript().see();
   t.next();
   t.settle('failed').membership.leave();
-  const { left, relist } = t.membership.plan(0, 0);
+  const { left, relist } = t.turn(0);
   assert.deepEqual({ left, relist }, { left: false, relist: true });
 });
 
@@ -251,7 +189,7 @@ test('of two replacements that may each have removed the same member, exactly on
     const t = besideDead(5000);
     t.pods.push(pod('d', { unreadySince: 1000 }));
     assert.equal(t.see(entry('z', 0), entry('a', 1), entry('d', 2)).next(), '61000 remove-dead a');
-    t.pods.push(pod('r', { uid: rival, replaced: 'a' }));
+    t.pods.push(pod('r', { uid: rival, notes: { replaced: 'a' } }));
     return t.settle('failed').see(entry('z', 0), entry('d', 2)).next();
   };
   assert.match(beside('y'), /remove-dead d/);

@@ -1,8 +1,43 @@
-import { apiBackoff } from '../timing.ts';
+import { apiBackoff, backoff } from '../timing.ts';
 import type { WriteOutcome } from './list-write.ts';
 
 /** How long the watch gets to bring the copy that explains an outcome. */
 const COPY_PATIENCE_MS = 1000;
+
+const RETURN_DELAY = { firstMs: 500, longestMs: 8000 };
+const FORGET_LOSSES_MS = 60_000;
+/** Longer than any daemon delays its return. */
+export const RETURN_GRACE_MS = 15_000;
+
+/** The time of one turn. It remembers the earliest time that was asked about and has not come yet. */
+export class Clock {
+  readonly now: number;
+  wakeAt = Infinity;
+
+  constructor(now: number) {
+    this.now = now;
+  }
+
+  reached(time: number): boolean {
+    if (time > this.now) this.wakeAt = Math.min(this.wakeAt, time);
+    return time <= this.now;
+  }
+}
+
+/** Remembers when this daemon's entry was taken away, as by a controller that prunes or wipes the list. */
+export class EntryLosses {
+  /** Each loss in a row makes the return slower, so that a fight with another writer stays cheap. */
+  returnAt = -Infinity;
+  #count = 0;
+  #lostAt = -Infinity;
+
+  note(now: number): void {
+    if (now - this.#lostAt > FORGET_LOSSES_MS) this.#count = 0;
+    this.returnAt = now + backoff(this.#count, RETURN_DELAY);
+    this.#count += 1;
+    this.#lostAt = now;
+  }
+}
 
 /** Decides when the next write may go: one at a time, never twice from one copy, and with backoff after errors. */
 export class WritePacing {
@@ -29,14 +64,15 @@ export class WritePacing {
     return this.inFlight || answered ? Infinity : this.#retryAt;
   }
 
-  /** `version` names the current copy. `relist` means that a newer one is overdue, so the watch may be dead. */
-  review(version: string, now: number): { relist: boolean; wakeAt: number } {
+  /** Takes in the current copy's version. True, once, when a newer one is overdue, so the watch may be dead. */
+  isCopyOverdue(version: string, clock: Clock): boolean {
     if (version !== this.#basis) this.#awaited = undefined;
-    if (!this.#awaited || now < this.#awaited.until) return { relist: false, wakeAt: this.#awaited?.until ?? Infinity };
+    if (!this.#awaited || !clock.reached(this.#awaited.until)) return false;
     const { outcome } = this.#awaited;
     this.#awaited = undefined;
-    if (outcome.kind !== 'failed') this.#backOff(outcome.kind === 'refused' ? outcome.message : undefined, 0, now);
-    return { relist: true, wakeAt: Infinity };
+    if (outcome.kind !== 'failed')
+      this.#backOff(outcome.kind === 'refused' ? outcome.message : undefined, 0, clock.now);
+    return true;
   }
 
   begin(version: string): void {
