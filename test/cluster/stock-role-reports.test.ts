@@ -60,6 +60,8 @@ describe('under the stock role', { concurrency: true }, () => {
       foreignImex: false,
       peers: [{ index: 1, node: 'view-b', address: b.address, status: 'Ready', connection: 'CONNECTED' }],
       signalPending: false,
+      peersFile: null,
+      configDir: a.configDir,
     });
     assert.match(version, /^\d+\.\d+\.\d+/);
     assert.deepEqual([child.pid, child.state, child.version], [a.imex.pid(), 'READY', '580.95.05']);
