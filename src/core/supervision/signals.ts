@@ -1,9 +1,6 @@
-import type { Layout } from '../model/layout.ts';
+import type { AddressMap, Layout } from '../model/layout.ts';
 import type { PeerChange, SignalReason, SkipReason } from '../model/measurement.ts';
 import { SIGNAL_WINDOW_MS } from '../timing.ts';
-
-/** Name to canonical address, for filled slots alone. */
-export type AddressMap = ReadonlyMap<string, string>;
 
 export type PeerDiff =
   { signal: true; reason: PeerChange; names: string[] } | { signal: false; reason: 'unchanged' | 'removal' };
