@@ -1,0 +1,114 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { NodeView } from '../../core/model/node-view.ts';
+import { ControlCommand } from '../../daemon/imex/control.ts';
+import { IMEX_CTL, imexFilePaths } from '../../daemon/imex/programs.ts';
+import { askSupervisor } from '../../daemon/socket.ts';
+import { probePort } from '../../daemon/tcp-probe.ts';
+import { messageOf, quoted } from '../../text/printable.ts';
+import { parseDomainRows, SOUND_STATES, type DomainLook, type DomainRow } from './blame.ts';
+import { jobsRunningOn } from './controller.ts';
+import { Formation, type Decision, type JobNews } from './formation.ts';
+import type { PrologSettings } from './settings.ts';
+
+const QUERY_DEADLINE_MS = 10_000;
+const PROBE_DEADLINE_MS = 3000;
+/** Each look makes IMEX ask all its peers, so they grow rarer. */
+const FIRST_GAP_MS = 100;
+const LONGEST_GAP_MS = 2000;
+/** Only a job in trouble asks, but then on all its nodes. */
+const NEWS_GAP_MS = 10_000;
+
+export interface JobDomain {
+  /** Of the job, or of all its components. */
+  ids: readonly number[];
+  /** Slurm's names, in the order of IMEX's nodes file. */
+  names: readonly string[];
+  self: number;
+  port: number;
+}
+
+/** Waits until the job's IMEX is connected to all its peers, or until it is known whose fault it is that it is not. */
+export async function awaitDomain(domain: JobDomain, { waitMs, runtimeDir }: PrologSettings): Promise<Decision> {
+  const began = performance.now();
+  const formation = new Formation(waitMs);
+  let news: JobNews | undefined;
+  let askedAt = -Infinity;
+  for (let gapMs = FIRST_GAP_MS; ; gapMs = Math.min(gapMs * 1.3, LONGEST_GAP_MS)) {
+    const { look, view } = await lookAt(domain, runtimeDir);
+    const now = performance.now() - began;
+    formation.note(look, now);
+    const imex = view?.signalPending ? undefined : view?.child?.pid;
+    if (imex && formation.takeSignal(now)) dialAgain(imex);
+    if (!look.ownFault && (formation.isSettled(now) || now >= waitMs) && now - askedAt >= NEWS_GAP_MS) {
+      [news, askedAt] = [await newsOf(domain), now];
+    }
+    const decision = formation.decide(now, news);
+    if (decision) return decision;
+    await sleep(gapMs);
+  }
+}
+
+function dialAgain(imex: number): void {
+  try {
+    process.kill(imex, 'SIGUSR1');
+  } catch {
+    // It has ended, which the next look finds.
+  }
+}
+
+async function newsOf({ ids, names }: JobDomain): Promise<JobNews | undefined> {
+  const jobs = await jobsRunningOn(names).catch(() => undefined);
+  return (
+    jobs && {
+      ended: !jobs.some(({ id }) => ids.includes(id)),
+      sharedNodes: jobs.flatMap(({ id, nodes }) => (ids.includes(id) ? [] : nodes)),
+    }
+  );
+}
+
+async function lookAt(
+  { names, self, port }: JobDomain,
+  runtimeDir: string,
+): Promise<{ look: DomainLook; view?: NodeView }> {
+  const unready = (why: string): { look: DomainLook } => ({
+    look: { self, nodes: [], ownFault: `the IMEX of ${names[self]} is not ready: ${why}`, noAnswer: undefined },
+  });
+  let view: NodeView;
+  try {
+    view = await askSupervisor(runtimeDir);
+  } catch (error) {
+    return unready(messageOf(error));
+  }
+  const waitsForPeers = view.child?.state !== 'READY' && SOUND_STATES.includes(view.child?.state ?? '');
+  if (!view.ready && !waitsForPeers) return unready(`${view.reason}: ${view.message}`);
+
+  const { rows, said } = names.length > 1 ? await askRows(view.configDir, names.length) : { rows: [], said: undefined };
+  const nodes = await Promise.all(
+    names.map(async (name, position) => {
+      const row = rows[position];
+      if (position === self || rows[self]?.connections[position] === 'CONNECTED') {
+        return { name, row, port: 'accepted' as const };
+      }
+      // A name that does not resolve has no address.
+      const address = view.peers.find(({ index }) => index === position)?.address;
+      return { name, row, port: address ? await probePort(address, port, PROBE_DEADLINE_MS) : ('silent' as const) };
+    }),
+  );
+  return { look: { self, nodes, ownFault: undefined, noAnswer: rows[self] ? undefined : said }, view };
+}
+
+/** `said` explains a missing row. */
+async function askRows(configDir: string, size: number): Promise<{ rows: (DomainRow | undefined)[]; said: string }> {
+  const result = await new ControlCommand(imexFilePaths(configDir).configPath, ['-N', '-j']).run(QUERY_DEADLINE_MS);
+  switch (result.kind) {
+    case 'unasked':
+      return { rows: [], said: result.detail };
+    case 'timeout':
+      return { rows: [], said: `${IMEX_CTL} -N gave no answer within ${QUERY_DEADLINE_MS / 1000} s` };
+    case 'ended':
+      return {
+        rows: parseDomainRows(result.stdout, size),
+        said: `${IMEX_CTL} -N printed no row for this node (${quoted((result.stderr || result.stdout).trim())})`,
+      };
+  }
+}
