@@ -125,6 +125,15 @@ export class ControlPlane {
     return this.#servers.startApiServer();
   }
 
+  backUpEtcd(): void {
+    this.#servers.backUpEtcd();
+  }
+
+  /** Starts etcd from the backup, and the API server anew. Resource versions go back. */
+  restoreEtcd(): Promise<void> {
+    return this.#servers.restoreEtcd();
+  }
+
   async stop(): Promise<void> {
     this.api.close();
     await this.#servers.stop();

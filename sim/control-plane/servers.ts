@@ -1,5 +1,5 @@
 import { generateKeyPairSync, randomBytes } from 'node:crypto';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { cpSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { claimPort, hostAndPort } from '../host/claims.ts';
 import { lastLines, Program } from '../host/program.ts';
@@ -16,6 +16,7 @@ export class Servers {
   readonly #binaries: Binaries;
   readonly #folder: string;
   readonly #apiServerFlags: string[];
+  #etcd = { clients: '', peers: '' };
   readonly #running = new Map<string, Program>();
 
   constructor(binaries: Binaries, folder: string, host: string, port: number, flags: string[]) {
@@ -56,6 +57,28 @@ export class Servers {
     const clients = `http://127.0.0.1:${await claimPort()}`;
     const peers = `http://127.0.0.1:${await claimPort()}`;
     this.#apiServerFlags.push(`--etcd-servers=${(await through?.(clients)) ?? clients}`);
+    this.#etcd = { clients, peers };
+    await this.#runEtcd();
+  }
+
+  backUpEtcd(): void {
+    const etcd = this.#running.get(this.#binaries.etcd);
+    etcd?.signal('SIGSTOP');
+    cpSync(join(this.#folder, 'etcd'), join(this.#folder, 'etcd-backup'), { recursive: true });
+    etcd?.signal('SIGCONT');
+  }
+
+  async restoreEtcd(): Promise<void> {
+    await this.stopApiServer();
+    await this.#running.get(this.#binaries.etcd)?.kill();
+    rmSync(join(this.#folder, 'etcd'), { recursive: true });
+    renameSync(join(this.#folder, 'etcd-backup'), join(this.#folder, 'etcd'));
+    await this.#runEtcd();
+    await this.startApiServer();
+  }
+
+  async #runEtcd(): Promise<void> {
+    const { clients, peers } = this.#etcd;
     const flags = [
       `--data-dir=${join(this.#folder, 'etcd')}`,
       `--listen-client-urls=${clients}`,

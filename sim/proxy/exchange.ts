@@ -37,9 +37,13 @@ export class Exchange {
     this.seen.fault = fault?.kind;
     if (fault && this.interrupt(fault)) return;
     try {
+      if (this.#client.request.headers.expect) this.#client.response.writeContinue();
       if (fault?.kind === 'throttle') this.#fail(429, { 'retry-after': String(fault.retryAfterSeconds) });
       else if (fault?.kind === 'refuse') this.#fail(fault.code);
-      else await this.#forward(fault?.kind === 'misreport' ? fault.code : undefined);
+      else {
+        if (fault?.kind === 'hold') await fault.until;
+        await this.#forward(fault?.kind === 'misreport' ? fault.code : undefined);
+      }
     } catch {
       if (!this.#cut.signal.aborted) this.#client.response.destroy();
     }

@@ -3,7 +3,12 @@ export type Fault =
   | { kind: 'drop' | 'reset' }
   /** Holds each request back, and each event of a watch. */
   | { kind: 'delay'; ms: number }
-  /** The connection stays open and is silent for good, as when a load balancer has forgotten it. Open watches too. */
+  /** Holds each new request back, as a load balancer does while it has no server. */
+  | { kind: 'hold'; until: Promise<unknown> }
+  /**
+   * The connection stays open and is silent for good, as when a load balancer has forgotten it. Open watches too.
+   * If it applies to all requests, a new connection does not get through its handshake.
+   */
   | { kind: 'stall' }
   | { kind: 'throttle'; retryAfterSeconds: number }
   | { kind: 'refuse'; code: number }

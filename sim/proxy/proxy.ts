@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import { Agent, createServer, type Server } from 'node:https';
-import type { AddressInfo, Socket } from 'node:net';
+import { Agent, createServer } from 'node:https';
+import { createServer as createTcpServer, type AddressInfo, type Server, type Socket } from 'node:net';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import type { ControlPlane } from '../control-plane/control-plane.ts';
@@ -11,7 +11,8 @@ import { isWatch, type Fault, type Match, type SeenRequest } from './faults.ts';
 
 interface Rule {
   fault: Fault;
-  match: Match;
+  /** Undefined for all requests. */
+  match: Match | undefined;
 }
 
 /** Stands between a daemon and the API server, under the server's own certificate, and misbehaves on request. */
@@ -31,13 +32,18 @@ export class FaultProxy {
       server: plane.server,
       agent: new Agent({ ca: cert, servername: 'kubernetes', keepAlive: true }),
     };
-    this.#server = createServer({ cert, key, keepAliveTimeout: 0 }, (request, response) => {
+    const serve = (request: IncomingMessage, response: ServerResponse): void => {
       this.#serve(request, response).catch(() => response.destroy());
-    });
-    this.#server.on('connection', (socket: Socket) => {
+    };
+    // With no listener of its own, Node would send "100 Continue" even on a stalled connection.
+    const https = createServer({ cert, key, keepAliveTimeout: 0 }, serve).on('checkContinue', serve);
+    this.#server = createTcpServer((socket) => {
       const port = socket.remotePort;
       this.#connections.set(port, socket);
       socket.once('close', () => this.#connections.delete(port));
+      const stalled = [...this.#rules].some(({ fault, match }) => fault.kind === 'stall' && !match);
+      if (stalled) socket.on('error', () => socket.destroy()).resume();
+      else https.emit('connection', socket);
     });
   }
 
@@ -52,13 +58,14 @@ export class FaultProxy {
   }
 
   /** Applies a fault to matching requests until the returned function is called. Of several, the newest wins. */
-  inject(fault: Fault, match: Match = () => true): () => void {
+  inject(fault: Fault, match?: Match): () => void {
     const rule = {
       fault,
-      match: fault.kind === 'expire' ? (seen: SeenRequest) => isWatch(seen) && match(seen) : match,
+      match: fault.kind === 'expire' ? (seen: SeenRequest) => isWatch(seen) && matches(match, seen) : match,
     };
     this.#rules.add(rule);
-    for (const exchange of this.#open) if (isWatch(exchange.seen) && match(exchange.seen)) exchange.interrupt(fault);
+    for (const exchange of this.#open)
+      if (isWatch(exchange.seen) && matches(match, exchange.seen)) exchange.interrupt(fault);
     return () => void this.#rules.delete(rule);
   }
 
@@ -91,7 +98,7 @@ export class FaultProxy {
       code: undefined,
     };
     this.requests.push(seen);
-    const fault = (): Fault | undefined => [...this.#rules].findLast(({ match }) => match(seen))?.fault;
+    const fault = (): Fault | undefined => [...this.#rules].findLast(({ match }) => matches(match, seen))?.fault;
     const lagMs = (): number => {
       const current = fault();
       return current?.kind === 'delay' ? current.ms : 0;
@@ -102,6 +109,10 @@ export class FaultProxy {
     response.once('close', () => this.#open.delete(exchange));
     await exchange.serve(fault());
   }
+}
+
+function matches(match: Match | undefined, seen: SeenRequest): boolean {
+  return match?.(seen) ?? true;
 }
 
 /** The control plane must serve on 127.0.0.1, or its certificate does not fit. */

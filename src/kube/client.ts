@@ -2,9 +2,11 @@ import { request as httpRequest, type Agent, type IncomingMessage, type Outgoing
 import { request as httpsRequest } from 'node:https';
 import { finished } from 'node:stream';
 import { messageOf, shortened } from '../text/printable.ts';
+import { SIGN_OF_LIFE_MS } from './agent.ts';
 import type { Access, Credentials } from './credentials.ts';
 
-const DEADLINE_MS = 10_000;
+/** The server gives a request a minute, which slow webhooks can use up, and a busy watch a bookmark each minute. */
+const DEADLINE_MS = 70_000;
 const ACCESS_LIFETIME_MS = 60_000;
 const LONGEST_RETRY_AFTER_MS = 300_000;
 
@@ -22,7 +24,7 @@ export interface ApiRequest {
   body?: unknown;
   patchType?: keyof typeof PATCH_TYPES;
   signal?: AbortSignal | undefined;
-  /** The longest time without a byte from the server. */
+  /** The longest time without a byte from the server, once the connection has shown life. */
   deadlineMs?: number;
 }
 
@@ -44,6 +46,7 @@ export class KubeClient {
   lastContact: number | undefined;
   /** How long the last write that was answered took. */
   writeLatencyMs = 0;
+  #serverAheadMs = 0;
   readonly #credentials: Credentials;
   readonly #options: ClientOptions;
   #access: { value: Promise<Access>; loadedAt: number } | undefined;
@@ -51,6 +54,11 @@ export class KubeClient {
   constructor(credentials: Credentials, options: ClientOptions) {
     this.#credentials = credentials;
     this.#options = options;
+  }
+
+  /** The time by the server's clock, to within a second. It is this machine's until the server has answered. */
+  serverTime(): number {
+    return Date.now() + this.#serverAheadMs;
   }
 
   async request<T>(request: ApiRequest): Promise<T> {
@@ -71,8 +79,8 @@ export class KubeClient {
 
   /** Hands over a successful response's body as it comes, and resolves at its end. */
   async stream(request: ApiRequest, onText: (chunk: string) => void, onOpen?: () => void): Promise<void> {
+    const access = await this.#loadAccess(false);
     try {
-      const access = await this.#loadAccess(false);
       let response = await this.#send(request, access);
       if (response.statusCode === 401) {
         const renewed = await this.#loadAccess(true).catch(() => access);
@@ -88,7 +96,12 @@ export class KubeClient {
       if (code >= 300) throw refusal(code, failure, response.headers['retry-after']);
     } catch (error) {
       if (error instanceof ApiError) throw error;
-      throw new ApiError(0, `no answer from ${this.#credentials.server.origin} (${messageOf(error)})`);
+      // Whatever cut this connection has most likely cut the idle ones too.
+      if (!request.signal?.aborted)
+        for (const socket of Object.values(access.agent.freeSockets).flat()) socket?.destroy();
+      const { server, proxy } = this.#credentials;
+      const route = proxy ? `${server.origin} through the proxy ${proxy.host}` : server.origin;
+      throw new ApiError(0, `no answer from ${route} (${messageOf(error)}${trustAdvice(error)})`);
     }
   }
 
@@ -98,9 +111,13 @@ export class KubeClient {
   }
 
   #endpoint(path: string, { agent, authorization }: Access): Endpoint {
-    const { server } = this.#credentials;
+    const { server, impersonation } = this.#credentials;
     const url = `${server.origin}${server.pathname.replace(/\/$/, '')}${path}`;
-    return { url, agent, headers: { 'user-agent': this.#options.userAgent, ...(authorization && { authorization }) } };
+    return {
+      url,
+      agent,
+      headers: { 'user-agent': this.#options.userAgent, ...impersonation, ...(authorization && { authorization }) },
+    };
   }
 
   #loadAccess(rejected: boolean): Promise<Access> {
@@ -108,19 +125,24 @@ export class KubeClient {
     if (rejected || !this.#access || now - this.#access.loadedAt > ACCESS_LIFETIME_MS) {
       const value = this.#credentials.load(rejected).catch((error: unknown) => {
         this.#access = undefined;
-        throw new ApiError(401, `the credentials cannot be read (${messageOf(error)})`);
+        throw new ApiError(401, `the credentials cannot be used (${messageOf(error)})`);
       });
       this.#access = { value, loadedAt: now };
     }
     return this.#access.value;
   }
 
+  /**
+   * A slow server and a dead connection are both silent, so a connection must first show life: a new one by its
+   * handshake, and a kept one by the "100 Continue" that the server sends for a write before it calls any webhook.
+   */
   #send(request: ApiRequest, access: Access): Promise<IncomingMessage> {
     const { verb, path, body, patchType, signal, deadlineMs = DEADLINE_MS } = request;
     const { url, agent, headers } = this.#endpoint(path, access);
+    const isWrite = body !== undefined;
+    const contentType = patchType ? PATCH_TYPES[patchType] : 'application/json';
     return new Promise((resolve, reject) => {
-      let response: IncomingMessage | undefined;
-      let expired = false;
+      signal?.throwIfAborted();
       const began = performance.now();
       const outgoing = (url.startsWith('https:') ? httpsRequest : httpRequest)(url, {
         method: verb === 'create' ? 'POST' : verb === 'patch' ? 'PATCH' : 'GET',
@@ -129,37 +151,48 @@ export class KubeClient {
         headers: {
           accept: 'application/json, */*',
           ...headers,
-          ...(body !== undefined && { 'content-type': patchType ? PATCH_TYPES[patchType] : 'application/json' }),
+          ...(isWrite && { 'content-type': contentType, expect: '100-continue' }),
         },
       });
-      const expire = (ms: number): void => {
-        expired = true;
-        (response ?? outgoing).destroy(new Error(`silent for ${ms / 1000} s`));
-        // Whatever silenced this connection has most likely cut the idle ones too.
-        for (const socket of Object.values(agent.freeSockets ?? {}).flat()) socket?.destroy();
+      let waiting = true;
+      let deadline: NodeJS.Timeout | undefined;
+      const allow = (ms: number): void => {
+        clearTimeout(deadline);
+        if (waiting) deadline = setTimeout(() => fail(silence(ms)), ms);
       };
-      // Even a watch gets its headers at once.
-      const firstByteMs = verb === 'watch' ? Math.min(deadlineMs, DEADLINE_MS) : deadlineMs;
-      const firstByte = setTimeout(expire, firstByteMs, firstByteMs);
-      outgoing.on('response', (incoming) => {
-        response = incoming;
-        clearTimeout(firstByte);
-        if (body !== undefined) this.writeLatencyMs = performance.now() - began;
-        outgoing.setTimeout(deadlineMs, () => expire(deadlineMs));
-        this.#options.onResponse?.(verb, incoming.statusCode ?? 0, path);
-        this.#noteContact(incoming);
-        // An error can come before the reader is attached, which then finds it on the stream.
-        resolve(incoming.on('error', () => {}));
-      });
-      outgoing.on('error', (error: NodeJS.ErrnoException) => {
-        clearTimeout(firstByte);
-        if (response) return;
+      const stopWaiting = (): void => {
+        waiting = false;
+        clearTimeout(deadline);
+        signal?.removeEventListener('abort', abort);
+      };
+      // Not left to `destroy`, of which a request that still waits for a proxy's tunnel says nothing.
+      const fail = (error: NodeJS.ErrnoException): void => {
+        if (!waiting) return;
+        stopWaiting();
+        outgoing.destroy();
         if (!signal?.aborted) this.#options.onResponse?.(verb, 0, path);
         // The server closed an idle connection just as we used it. Every write of ours is safe to repeat.
-        if (outgoing.reusedSocket && !expired && error.code === 'ECONNRESET') resolve(this.#send(request, access));
+        if (outgoing.reusedSocket && error.code === 'ECONNRESET') resolve(this.#send(request, access));
         else reject(error);
-      });
-      outgoing.end(body === undefined ? undefined : JSON.stringify(body));
+      };
+      const abort = (): void => fail(new Error('given up'));
+      signal?.addEventListener('abort', abort);
+      allow(Math.min(SIGN_OF_LIFE_MS, deadlineMs));
+      outgoing
+        .on('finish', () => (isWrite && outgoing.reusedSocket) || allow(deadlineMs))
+        .on('continue', () => allow(deadlineMs))
+        .on('error', fail)
+        .on('response', (response) => {
+          stopWaiting();
+          response.setTimeout(deadlineMs, () => response.destroy(silence(deadlineMs)));
+          if (isWrite) this.writeLatencyMs = performance.now() - began;
+          this.#options.onResponse?.(verb, response.statusCode ?? 0, path);
+          this.#noteContact(response);
+          this.#noteClock(response);
+          // An error can come before the reader is attached, which then finds it on the stream.
+          resolve(response.on('error', () => {}));
+        })
+        .end(isWrite ? JSON.stringify(body) : undefined);
     });
   }
 
@@ -175,12 +208,27 @@ export class KubeClient {
     return new Promise((resolve, reject) => finished(response, (error) => (error ? reject(error) : resolve())));
   }
 
+  /** The header has whole seconds, so a clock that is within its second is taken to be right. */
+  #noteClock({ headers }: IncomingMessage): void {
+    const aheadMs = Date.parse(headers.date ?? '') - Date.now();
+    if (!Number.isNaN(aheadMs)) this.#serverAheadMs = Math.min(Math.max(aheadMs, 0), aheadMs + 1000);
+  }
+
   #noteContact({ statusCode = 0 }: IncomingMessage): void {
     if (statusCode < 500 && statusCode !== 401 && statusCode !== 429) this.lastContact = Date.now();
   }
 }
 
-function refusal(code: number, body: string, retryAfter: string | undefined): ApiError {
+function trustAdvice(error: unknown): string {
+  const untrusted = /ISSUER_CERT|LEAF_SIGNATURE|SELF_SIGNED/.test((error as NodeJS.ErrnoException).code ?? '');
+  return untrusted ? "; the cluster's CA, or the system's where none is named, must have issued it" : '';
+}
+
+function silence(ms: number): Error {
+  return new Error(`silent for ${ms / 1000} s`);
+}
+
+export function refusal(code: number, body: string, retryAfter: string | undefined): ApiError {
   let message = body.trim();
   try {
     message = String((JSON.parse(body) as { message?: unknown }).message ?? message);

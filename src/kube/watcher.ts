@@ -4,13 +4,9 @@ import { ApiError, asApiError, type KubeClient } from './client.ts';
 import { readPages, selectionUrl, type Selection } from './list.ts';
 import { versionOf, type KubeObject } from './objects.ts';
 
-/** The server sends a bookmark each minute, so a longer silence means a dead connection. */
-const SILENCE_MS = 70_000;
 const SHORTEST_WATCH_SECONDS = 300;
 /** A watch has proved itself once it has lasted this long, or brought an event. */
 const PROOF_MS = 1000;
-/** After failures in a row, the version that we hold may be the cause. */
-const FAILURES_BEFORE_RELIST = 3;
 
 export interface WatcherOptions<T, Kept> extends Selection {
   /** Called after objects have changed, after each list, and when `error` is set or cleared. */
@@ -22,7 +18,7 @@ export interface WatcherOptions<T, Kept> extends Selection {
 type State =
   | { kind: 'listing'; notOlderThan?: string | undefined }
   | { kind: 'watching' }
-  | { kind: 'pausing'; retryAfterMs: number; next: State };
+  | { kind: 'pausing'; retryAfterMs: number };
 
 type Copy<Kept> = Map<string, { version: bigint; kept: Kept | undefined }>;
 
@@ -31,7 +27,11 @@ interface WatchEvent<T> {
   object: T & { code?: number; message?: string };
 }
 
-/** Keeps a copy of the selected objects: it lists, watches from the list's version, and pauses after a failure. */
+/**
+ * Keeps a copy of the selected objects: it lists, watches from the list's version, and pauses after a failure.
+ * Only a watch that ran its full time goes on from its version. After any other end the server may be one whose etcd
+ * has been restored, which would accept that version and say nothing of what it has lost.
+ */
 export class Watcher<T extends KubeObject, Kept = T> {
   /** How many lists have completed. The copy means nothing while it is 0. */
   lists = 0;
@@ -44,7 +44,10 @@ export class Watcher<T extends KubeObject, Kept = T> {
   readonly #stop = new AbortController();
   #copy: Copy<Kept> = new Map();
   #version = '';
+  /** Of lists and watches, since a watch last proved itself. */
   #failures = 0;
+  /** Set while watches keep failing, which a good list does not mend. */
+  #watchError: ApiError | undefined;
   /** Aborted by `relist`. Each list begins with a new one. */
   #trust = new AbortController();
   /** What has been offered while a list is on its way, and may be newer than that list. */
@@ -92,30 +95,38 @@ export class Watcher<T extends KubeObject, Kept = T> {
       case 'listing':
         return this.#list(state.notOlderThan).then(
           () => ({ kind: 'watching' }),
-          (thrown) => this.#fail(asApiError(thrown), 'listing'),
+          (thrown) => this.#listFailed(asApiError(thrown)),
         );
       case 'watching':
         if (this.#trust.signal.aborted) return { kind: 'listing' };
         return this.#watch().then(
           () => state,
-          (thrown) => (this.#trust.signal.aborted ? state : this.#fail(asApiError(thrown), 'watching')),
+          (thrown) => (this.#trust.signal.aborted ? state : this.#watchFailed(asApiError(thrown))),
         );
       case 'pausing': {
         const pauseMs = apiBackoff(this.#failures, Math.random(), state.retryAfterMs);
-        return sleep(pauseMs, state.next, { signal: this.#stop.signal }).catch(() => state.next);
+        await sleep(pauseMs, undefined, { signal: this.#stop.signal }).catch(() => {});
+        return { kind: 'listing' };
       }
     }
   }
 
-  #fail(error: ApiError, kind: 'listing' | 'watching'): State {
+  #listFailed(error: ApiError): State {
     this.#failures += 1;
-    const suspect = error.code === 410 || (error.code !== 429 && this.#failures >= FAILURES_BEFORE_RELIST);
-    // An expired version is routine, and no error unless it repeats.
-    if (error.code !== 410 || this.#failures > 1) {
-      this.error = error;
-      this.#announce();
-    }
-    return { kind: 'pausing', retryAfterMs: error.retryAfterMs, next: { kind: suspect ? 'listing' : kind } };
+    this.#setError(error);
+    return { kind: 'pausing', retryAfterMs: error.retryAfterMs };
+  }
+
+  /** Once is routine: versions expire, servers restart, and a quiet resource is as silent as a dead connection. */
+  #watchFailed(error: ApiError): State {
+    this.#failures += 1;
+    if (this.#failures > 1) this.#setError((this.#watchError = error));
+    return { kind: 'pausing', retryAfterMs: error.retryAfterMs };
+  }
+
+  #setError(error: ApiError | undefined): void {
+    if (error !== this.error) this.#announce();
+    this.error = error;
   }
 
   async #list(notOlderThan: string | undefined): Promise<void> {
@@ -135,23 +146,22 @@ export class Watcher<T extends KubeObject, Kept = T> {
     for (const object of offered) this.offer(object);
     this.lists += 1;
     this.listedAt = began;
-    this.error = undefined;
+    this.error = this.#watchError;
     this.#announce();
   }
 
   async #watch(): Promise<void> {
+    const seconds = Math.round(SHORTEST_WATCH_SECONDS * (1 + Math.random()));
+    const began = performance.now();
     const path = selectionUrl(this.#options, {
       watch: 'true',
       allowWatchBookmarks: 'true',
       resourceVersion: this.#version,
-      timeoutSeconds: String(Math.round(SHORTEST_WATCH_SECONDS * (1 + Math.random()))),
+      timeoutSeconds: String(seconds),
     });
-    let proved = false;
     const prove = (): void => {
-      proved = true;
       this.#failures = 0;
-      if (this.error) this.#announce();
-      this.error = undefined;
+      this.#setError((this.#watchError = undefined));
     };
     let lasting: NodeJS.Timeout | undefined;
     let unfinished = '';
@@ -164,11 +174,11 @@ export class Watcher<T extends KubeObject, Kept = T> {
         prove();
       }
     };
-    const request = { verb: 'watch', path, signal: this.#trust.signal, deadlineMs: SILENCE_MS } as const;
+    const request = { verb: 'watch', path, signal: this.#trust.signal } as const;
     await this.#client
       .stream(request, onText, () => (lasting = setTimeout(prove, PROOF_MS)))
       .finally(() => clearTimeout(lasting));
-    if (!proved) throw new ApiError(0, 'the watch ended as soon as it began');
+    if (performance.now() - began < (seconds - 1) * 1000) throw new ApiError(0, 'the watch ended before its time');
   }
 
   #apply({ type, object }: WatchEvent<T>): void {

@@ -3,6 +3,8 @@ import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
 import { untilAgreed } from '../../sim/chaos/agreement.ts';
 import { startCluster } from '../../sim/cluster/cluster.ts';
+import { isWatch } from '../../sim/proxy/faults.ts';
+import { until } from '../../sim/until.ts';
 import { assertServing, logLines, play, untilLogged, untilReason, watchImex } from './faults/stage.ts';
 
 let cluster;
@@ -54,4 +56,26 @@ test('API server killed: members serve on, a newcomer waits, and all mend when i
     stopped.imex.signal('SIGCONT');
     await untilAgreed(domain, [...pods, newcomer]);
     await imex.assertUndisturbed({ signals: 1 });
+  }));
+
+test('etcd restored behind a load balancer: an entry that went back in time is put right', () =>
+  play(cluster, async (stage) => {
+    const { pod, proxy } = await stage.form(1);
+    const imex = watchImex([pod]);
+    pod.imex.signal('SIGSTOP');
+    await pod.untilEntry('NotReady');
+    cluster.plane.backUpEtcd();
+    pod.imex.signal('SIGCONT');
+    await pod.untilEntry('Ready');
+    await until(() => proxy.seen((seen) => isWatch(seen) && seen.code === 200).length >= 2, 'both watches');
+
+    // The daemon sees its watches end, and no error after that.
+    let release;
+    proxy.inject({ kind: 'hold', until: new Promise((resolve) => (release = resolve)) });
+    await cluster.plane.restoreEtcd();
+    assert.equal((await pod.entry()).status, 'NotReady');
+    release();
+
+    await pod.untilEntry('Ready');
+    await imex.assertUndisturbed();
   }));

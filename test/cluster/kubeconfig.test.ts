@@ -3,15 +3,23 @@ import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { after, before, describe, test } from 'node:test';
 import { stringify } from 'yaml';
+import { issueCertificate } from '../../sim/control-plane/certificates.ts';
 import { startControlPlane } from '../../sim/control-plane/control-plane.ts';
 import { temporaryFolder } from '../../sim/host/reaper.ts';
-import { clientCertificate } from './operator/client-certificate.ts';
+import { startHttpTunnels, startSocksTunnels } from '../../sim/proxy/tunnels.ts';
 import { endCommands, start } from './operator/command.ts';
 import { writeDomain } from './operator/written-domain.ts';
 
 const folder = temporaryFolder('kubeconfig');
-const certificate = clientCertificate();
+const read = (path) => readFileSync(path, 'utf8');
+const client = issueCertificate(folder, 'client', { subject: '/O=system:masters/CN=operator' });
+const certificate = { cert: read(client.cert), key: read(client.key) };
+const root = issueCertificate(folder, 'root');
+const intermediate = issueCertificate(folder, 'intermediate', { issuer: root });
+/** The API server shows this one to clients that ask for one of its names. */
+const leaf = issueCertificate(folder, 'leaf', { issuer: intermediate, serves: ['DNS:localhost', 'DNS:api.test'] });
 let plane;
+let port;
 let token;
 
 function write(name, content, mode = 0o600) {
@@ -30,6 +38,11 @@ function config(user, context = {}, name = 'main') {
   };
 }
 
+/** A kubeconfig with another `cluster` section. */
+function reaching(name, cluster) {
+  return write(name, { ...config({ token }), clusters: [{ name: 'c', cluster }] });
+}
+
 function plugin(name, script, more = {}) {
   write(`${name}/plugin`, `#!/bin/sh\n${script}\n`, 0o700);
   const exec = { apiVersion: 'client.authentication.k8s.io/v1', command: './plugin', ...more };
@@ -42,15 +55,21 @@ async function lists(domain, kubeconfig, args = [], env = {}) {
   return command;
 }
 
-async function refuses(kubeconfig, message, args = []) {
-  const { stderr } = await start(kubeconfig, ['status', ...args]).exits(2);
+async function refuses(kubeconfig, message, args = [], env = {}, code = 2) {
+  const { stderr } = await start(kubeconfig, ['status', ...args], env).exits(code);
   assert.match(stderr, message);
   assert.equal(stderr.trimEnd().split('\n').length, 1, stderr);
   return stderr;
 }
 
+const cannotConnect = (kubeconfig, message, env) => refuses(kubeconfig, message, [], env, 1);
+
 before(async () => {
-  plane = await startControlPlane({ apiServerFlags: [`--client-ca-file=${write('client.crt', certificate.cert)}`] });
+  const chain = write('chain.crt', read(leaf.cert) + read(intermediate.cert));
+  plane = await startControlPlane({
+    apiServerFlags: [`--client-ca-file=${client.cert}`, `--tls-sni-cert-key=${chain},${leaf.key}`],
+  });
+  port = Number(new URL(plane.server).port);
   ({ token } = JSON.parse(readFileSync(plane.kubeconfig, 'utf8')).users[0].user);
   await plane.request('POST', '/api/v1/namespaces', { metadata: { name: 'team' } });
   await writeDomain(plane, 'in-default');
@@ -79,7 +98,6 @@ describe('the kubeconfig', { concurrency: 3 }, () => {
   });
 
   test('a client certificate works from relative paths, inline, and from a plugin', async () => {
-    write('client.key', certificate.key);
     await lists(
       'in-default',
       write('files', config({ 'client-certificate': 'client.crt', 'client-key': 'client.key' })),
@@ -130,13 +148,81 @@ describe('the kubeconfig', { concurrency: 3 }, () => {
     assert.match((await wait.exits(1)).stdout, /has not answered in time/);
   });
 
+  test('the authority may be a root or an intermediate, named in the kubeconfig or trusted by the system', async () => {
+    const server = `https://localhost:${port}`;
+    for (const { cert } of [root, intermediate]) {
+      await lists('in-default', reaching('named', { server, 'certificate-authority': cert }));
+    }
+    const unnamed = reaching('unnamed', { server });
+    await lists('in-default', unnamed, [], { SSL_CERT_FILE: root.cert });
+    const store = dirname(write('store/company.pem', read(intermediate.cert)));
+    await lists('in-default', unnamed, [], { SSL_CERT_DIR: `${join(folder, 'absent')}:${store}` });
+    await lists('in-default', reaching('unchecked', { server, 'insecure-skip-tls-verify': true }));
+    const byAddress = { server: plane.server, 'certificate-authority': root.cert, 'tls-server-name': 'api.test' };
+    await lists('in-default', reaching('renamed', byAddress));
+
+    await cannotConnect(unnamed, /issuer certificate; the cluster's CA/);
+    const another = reaching('another', { server, 'certificate-authority': client.cert });
+    await cannotConnect(another, /issuer certificate/, { SSL_CERT_FILE: root.cert });
+  });
+
+  test('HTTPS_PROXY is used with its login, and a refusal names the proxy but not the password', async (t) => {
+    const proxy = await startHttpTunnels(port, { login: 'me:p@ss' });
+    t.after(proxy.stop);
+    const path = reaching('far', { server: 'https://api.test', 'certificate-authority': intermediate.cert });
+    await lists('in-default', path, [], { HTTPS_PROXY: `me:p%40ss@127.0.0.1:${proxy.port}`, NO_PROXY: '10.0.0.0/8' });
+    assert.equal(proxy.asked[0], 'api.test:443');
+    const env = { https_proxy: `http://me:s3cret@127.0.0.1:${proxy.port}` };
+    assert.doesNotMatch(await cannotConnect(path, /through the proxy 127.0.0.1:\d+ .*407/, env), /s3cret/);
+  });
+
+  test("proxy-url may be http, https or socks5, and the server's certificate is still checked", async (t) => {
+    const tls = { cert: read(leaf.cert), key: read(leaf.key) };
+    const proxies = {
+      http: await startHttpTunnels(port),
+      https: await startHttpTunnels(port, { tls }),
+      socks5: await startSocksTunnels(port),
+    };
+    for (const [scheme, proxy] of Object.entries(proxies)) {
+      t.after(proxy.stop);
+      const cluster = { 'certificate-authority': plane.caFile, 'proxy-url': `${scheme}://localhost:${proxy.port}` };
+      const env = { SSL_CERT_FILE: intermediate.cert };
+      await lists('in-default', reaching(scheme, { ...cluster, server: plane.server }), [], env);
+      assert.equal(proxy.asked[0], `127.0.0.1:${port}`);
+      const server = scheme === 'http' ? '[::1]:6443' : '127.0.0.9:6443';
+      await cannotConnect(reaching(scheme, { ...cluster, server: `https://${server}` }), /not in the cert's list/, env);
+      assert.equal(proxy.asked.at(-1), server);
+    }
+  });
+
+  test('--as and --as-group act as another, and each replaces its field of the kubeconfig', async () => {
+    await refuses(plane.kubeconfig, /User "zoë" cannot list/, ['--as', 'zoë']);
+    await lists('in-default', plane.kubeconfig, ['--as', 'zoë', '--as-group', 'system:masters', '--as-group', 'team']);
+    const user = { token, as: 'tenant', 'as-groups': ['system:masters'], 'as-uid': '7' };
+    const acting = write('acting', config({ ...user, 'as-user-extra': { 'example.com/why': ['test'] } }));
+    await lists('in-default', acting);
+    await refuses(acting, /User "tenant" cannot list/, ['--as-group', 'team']);
+    await refuses(plane.kubeconfig, /needs a user: add --as/, ['--as-group', 'team']);
+    await refuses(plane.kubeconfig, /control character/, ['--as', 'a\nb']);
+  });
+
+  test("an oidc provider's id-token is used while it lasts, and then the message says how to renew it", async () => {
+    const oidc = (idToken) => {
+      const settings = { 'id-token': idToken, 'refresh-token': 'r', 'client-id': 'c', 'idp-issuer-url': plane.server };
+      return write('oidc', config({ 'auth-provider': { name: 'oidc', config: settings } }));
+    };
+    await lists('in-default', oidc(read((await plane.credentials()).tokenFile)));
+    const expired = `e30.${Buffer.from('{"exp":1700000000}').toString('base64url')}.s3cret`;
+    assert.doesNotMatch(await refuses(oidc(expired), /oidc .*expired at 2023-11-14T.*run any kubectl/), /s3cret/);
+    await refuses(oidc(undefined), /has no id-token/);
+  });
+
   test('each mistake gets one line that names it', async () => {
     await refuses(join(folder, 'absent'), /KUBECONFIG.*no file at ".*absent"/);
     await refuses(plane.kubeconfig, /no context "prod".*\("sim"\)/, ['--context', 'prod']);
     await refuses(write('unset', { ...config({ token }), 'current-context': '' }), /no current-context.*\("main"\)/);
     await refuses(write('no-user', config({ token }, { user: 'gone' })), /no user "gone"/);
     await refuses(write('no-cluster', config({ token }, { cluster: 'gone' })), /no cluster "gone"/);
-    await refuses(write('acting', config({ token, as: 'tenant' })), /impersonation is not supported/);
     assert.doesNotMatch(await refuses(write('broken', 'token: [s3cret'), /broken" cannot be read/), /s3cret/);
   });
 });

@@ -1,4 +1,6 @@
 import assert from 'node:assert/strict';
+import { once } from 'node:events';
+import { createServer } from 'node:net';
 import { untilAgreed } from '../../../sim/chaos/agreement.ts';
 import { isListWrite, isWrite } from '../../../sim/proxy/faults.ts';
 import { until } from '../../../sim/until.ts';
@@ -37,9 +39,42 @@ const outageInMidRun = (fault) => async (stage) => {
   await imex.assertUndisturbed({ signals: 1 });
 };
 
+/** A webhook for this domain's pods and cliques that never answers, and is ignored after 11 s. */
+async function addDeadWebhook(stage, { name, uid, plane }) {
+  const server = createServer((socket) => socket.on('error', () => {}).resume());
+  await once(server.listen(0, '127.0.0.1').unref(), 'listening');
+  stage.cleanUps.push(() => server.close());
+  const webhook = {
+    name: 'dead.example.com',
+    admissionReviewVersions: ['v1'],
+    sideEffects: 'None',
+    failurePolicy: 'Ignore',
+    timeoutSeconds: 11,
+    objectSelector: { matchLabels: { 'resource.nvidia.com/computeDomain': uid } },
+    rules: [{ apiGroups: ['*'], apiVersions: ['*'], operations: ['CREATE', 'UPDATE'], resources: ['*'] }],
+    clientConfig: { url: `https://127.0.0.1:${server.address().port}` },
+  };
+  const path = '/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations';
+  await plane.request('POST', path, { metadata: { name }, webhooks: [webhook] });
+  return server;
+}
+
 export const apiFaults = {
+  async 'slow server: behind a dead webhook each write lands at its first try, and lists may take 11 s'(stage) {
+    const { domain, pod, proxy } = await stage.unstarted();
+    let calls = 0;
+    (await addDeadWebhook(stage, domain)).on('connection', () => (calls += 1));
+    proxy.inject({ kind: 'delay', ms: 11_000 }, ({ verb, list }) => list && verb === 'read');
+    pod.start();
+
+    await pod.untilEntry('Ready', 120_000);
+    assert.ok(calls >= 2, 'the webhook was to hold the join and the report up');
+    assert.equal(proxy.seen(isListWrite).length, 2);
+    assert.deepEqual(logLines(pod, /APIUnavailable/), []);
+  },
+
   'outage at start: connections are reset': outageAtStart({ kind: 'reset' }, 'no answer'),
-  'outage at start: connections are silent': outageAtStart({ kind: 'stall' }, 'silent'),
+  'outage at start: connections are silent': outageAtStart({ kind: 'stall' }, 'silent for 10 s'),
   'outage at start: the server answers 503': outageAtStart({ kind: 'refuse', code: 503 }, '503'),
   'outage at start: the role is missing': outageAtStart({ kind: 'refuse', code: 403 }, '403'),
   'outage in mid-run: connections are dropped': outageInMidRun({ kind: 'drop' }),

@@ -3,7 +3,7 @@ import { untilAgreed } from '../../../sim/chaos/agreement.ts';
 import { rewriteList } from '../../../sim/chaos/member-list.ts';
 import { isListWatch, isListWrite, isWatch } from '../../../sim/proxy/faults.ts';
 import { until } from '../../../sim/until.ts';
-import { assertServing, logLines, strangerEntry, watchImex } from './stage.ts';
+import { assertServing, logLines, strangerEntry, untilLogged, watchImex } from './stage.ts';
 
 const isListRead = ({ verb, list }) => list && verb === 'read';
 
@@ -14,7 +14,7 @@ async function watching(stage) {
 }
 
 export const watchFaults = {
-  async 'stale connection: a silent watch is given up, and the peer that it hid is learned'(stage) {
+  async 'stale connection: a silent watch is given up with no warning, and the peer that it hid is learned'(stage) {
     const { domain, pod, proxy, imex } = await watching(stage);
     proxy.strike({ kind: 'stall' });
     const peer = await stage.addPod(domain);
@@ -23,6 +23,7 @@ export const watchFaults = {
     await assertServing(pod);
 
     await untilAgreed(domain, [pod, peer], 180_000);
+    assert.deepEqual(logLines(pod, /APIUnavailable/), []);
     await imex.assertUndisturbed({ signals: 1 });
   },
 
@@ -67,16 +68,42 @@ export const watchFaults = {
     await imex.assertUndisturbed({ signals: 1 });
   },
 
-  async 'stale connection: a watch that is reset goes on from its version'(stage) {
+  async 'stale connection: a watch that is reset is followed by one list, and by no warning'(stage) {
     const { domain, pod, proxy, imex } = await watching(stage);
     const began = Date.now();
     proxy.strike({ kind: 'reset' });
     const peer = await stage.addPod(domain);
 
     await untilAgreed(domain, [pod, peer]);
-    assert.ok(proxy.seen(isListWatch, began).length > 0);
-    assert.deepEqual(proxy.seen(isListRead, began), []);
+    await until(() => proxy.seen(isListWatch, began).length > 0, 'a new watch');
+    assert.equal(proxy.seen(isListRead, began).length, 1);
+    assert.deepEqual(logLines(pod, /APIUnavailable/), []);
     await imex.assertUndisturbed({ signals: 1 });
+  },
+
+  async 'refused watches: lists keep the copy current, and the warning stands until a watch works'(stage) {
+    const { domain, pod, proxy } = await watching(stage);
+    const heal = proxy.inject({ kind: 'refuse', code: 403 }, isListWatch);
+    proxy.strike({ kind: 'drop' }, isListWatch);
+    await untilLogged(pod, /APIUnavailable.*403/);
+    const peer = await stage.addPod(domain);
+    await untilAgreed(domain, [pod, peer]);
+    assert.deepEqual(logLines(pod, /APIAvailable/), []);
+
+    heal();
+    await untilLogged(pod, /APIAvailable/);
+  },
+
+  async 'stale connection: a write on a kept connection that has gone silent is given up after 10 s'(stage) {
+    const { pod, proxy } = await watching(stage);
+    pod.imex.signal('SIGSTOP');
+    await pod.untilEntry('NotReady');
+    await until(() => proxy.seen(isListWrite).at(-1).code, 'the answer, which frees its connection');
+    const heal = proxy.inject({ kind: 'stall' });
+    pod.imex.signal('SIGCONT');
+    await untilLogged(pod, /cannot be written.*silent for 10 s/);
+    heal();
+    await pod.untilEntry('Ready');
   },
 
   async 'stale connection: a rotated token is read on the first 401, and never logged'(stage) {
