@@ -46,7 +46,9 @@ export class Servers {
       `--service-account-key-file=${signingKey}`,
       `--service-account-signing-key-file=${signingKey}`,
       // No controller gives each namespace its default account.
-      '--disable-admission-plugins=ServiceAccount',
+      ...(flags.includes('--enable-admission-plugins=ServiceAccount')
+        ? []
+        : ['--disable-admission-plugins=ServiceAccount']),
       '--allow-privileged=true',
       ...auditFlags(folder),
       ...flags,
