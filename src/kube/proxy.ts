@@ -66,7 +66,8 @@ export function agentFor(server: URL, proxy: URL | undefined, options: AgentOpti
     proxy,
     // With its brackets, which the library would leave out of an IPv6 address.
     host: server.hostname,
-    proxyRequestOptions: proxy.protocol === 'https:' ? agentOptions({}) : {},
+    proxyRequestOptions:
+      proxy.protocol === 'https:' ? ({ secureContext: agentOptions({}).secureContext } as object) : {},
   });
 }
 
