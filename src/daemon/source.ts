@@ -1,5 +1,5 @@
 import type { ImexConfig } from '../core/model/imex-config.ts';
-import type { Placement } from '../core/model/layout.ts';
+import type { Layout, Placement } from '../core/model/layout.ts';
 import type { Measure } from '../core/model/measurement.ts';
 import type { NodeView, PeersFileState } from '../core/model/node-view.ts';
 import type { Settings } from '../settings/settings.ts';
@@ -10,6 +10,8 @@ export type Wake = (restMs?: number) => void;
 
 export interface Observation {
   placement: Placement;
+  /** Daemons of this clique that have no entry yet and may be expected soon. Without it, no signal is held. */
+  arriving?: number;
   /** On the wall clock. */
   lastApiContact?: number;
   peersFile?: PeersFileState;
@@ -39,4 +41,6 @@ export interface SourceContext {
   config: ImexConfig;
   log: Log;
   measure: Measure;
+  /** The layout of an IMEX that this supervisor has taken over. */
+  adopted?: Layout;
 }
