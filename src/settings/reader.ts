@@ -5,9 +5,15 @@ import { InputError } from '../text/input-error.ts';
 import { printable, quoted } from '../text/printable.ts';
 import { CATALOGUE, type GivenSettings, type SettingName } from './catalogue.ts';
 
+/** The spellings that Go takes. */
+export function parseBoolean(text: string): boolean | undefined {
+  return /^(1|t|true|0|f|false)$/i.test(text) ? /^[1t]/i.test(text) : undefined;
+}
+
 /** Reads given settings as typed values. Each error names the variable, the flag, the value and the fix. */
 export class SettingsReader {
   readonly given: GivenSettings;
+  readonly ignored: string[] = [];
 
   constructor(given: GivenSettings) {
     this.given = given;
@@ -22,6 +28,15 @@ export class SettingsReader {
     const value = this.given[name] ?? CATALOGUE[name].fallback;
     const state = value === undefined ? 'is not set' : `is ${quoted(value)}`;
     throw new InputError(`${variable} (${flag === '--v' ? '-v' : flag}) ${state}: ${fix}`);
+  }
+
+  /** For what must not stop a daemon, but should be heard of. */
+  ignore(name: SettingName, why: string): void {
+    this.ignored.push(`${CATALOGUE[name].variable} ${why}`);
+  }
+
+  boolean(name: SettingName): boolean {
+    return parseBoolean(this.text(name)) ?? this.refuse(name, 'use true or false');
   }
 
   matching(name: SettingName, pattern: RegExp, fix: string): string {

@@ -1,32 +1,25 @@
 import { canonicalAddress } from '../core/model/address.ts';
-import type { PeerNaming } from '../core/model/names.ts';
 import type { GivenSettings } from './catalogue.ts';
-import { readMode, type Mode } from './gates.ts';
+import { readCluster, type ClusterSettings } from './cluster.ts';
 import { readImexSet } from './imex-set.ts';
 import { SettingsReader } from './reader.ts';
 
-const LABEL = '[a-z\\d](?:[a-z\\d-]*[a-z\\d])?';
-const NAMESPACE = new RegExp(`^(?=.{1,63}$)${LABEL}$`);
-const OBJECT_NAME = new RegExp(`^(?=.{1,253}$)${LABEL}(?:\\.${LABEL})*$`);
-/** These are both a label's value and part of the clique's name. */
-const NAME_PART = new RegExp(`^(?=.{1,63}$)${LABEL}(?:\\.${LABEL})*$`);
+/** What is left of the 63 characters that a host name may have. */
+const SCOPE = /^[a-z\d](?:[a-z\d-]{0,34}[a-z\d])?$/;
 const OWN_ROUTES = ['/livez', '/readyz', '/status'];
 
-export interface ClusterSettings extends Mode {
-  kind: 'cluster';
-  /** `clique` is empty on a node with no NVLink fabric. */
-  domain: { uid: string; name: string; namespace: string; clique: string };
-  node: string;
-  pod: { name: string; namespace: string; uid: string | undefined; address: string };
-  peerNames: PeerNaming;
-  deadMemberTimeoutMs: number;
-  kubeconfig: string | undefined;
-}
+export type { ClusterSettings };
 
 export interface PlainHostSettings {
   kind: 'plain-host';
   peersFile: string;
   address: string | undefined;
+  /** IMEX gets the list as written, and no slot names. */
+  isListed: boolean;
+  /** Part of the slots' names. */
+  scope: string | undefined;
+  /** HOSTS_FILE is set, so the slots' names go there for all to see. */
+  sharesHostsFile: boolean;
   /** `named` is false for the default path, which need not exist. */
   hostImexConfig: { path: string; named: boolean };
 }
@@ -35,6 +28,8 @@ export interface Settings {
   members: ClusterSettings | PlainHostSettings;
   slots: number;
   imexSet: ReadonlyMap<string, string>;
+  /** One sentence for each setting, or part of one, that was given and has no effect. */
+  ignored: readonly string[];
   unresponsiveTimeoutMs: number;
   configDir: string;
   hostsFile: string;
@@ -57,52 +52,22 @@ export function readSettings(given: GivenSettings): Settings {
     runtimeDir,
     http: readHttp(reader),
     log: { verbosity: reader.integer('verbosity', 0, 1000), format: reader.oneOf('logFormat', ['text', 'json']) },
-  };
-}
-
-function readCluster(reader: SettingsReader): ClusterSettings {
-  if (!reader.text('domainUid')) {
-    reader.refuse(
-      'domainUid',
-      "the driver passes it through CDI, so enable CDI in this node's container runtime; or set PEERS_FILE to run without Kubernetes",
-    );
-  }
-  const from = (field: string): string => `set it to the pod's ${field}, as the driver's DaemonSet does`;
-  const { clique, podUid, kubeconfig } = reader.given;
-  return {
-    kind: 'cluster',
-    domain: {
-      uid: reader.matching('domainUid', NAME_PART, "use the ComputeDomain's metadata.uid"),
-      name: reader.matching(
-        'domainName',
-        OBJECT_NAME,
-        "use the ComputeDomain's name, which the driver passes through CDI",
-      ),
-      namespace: reader.matching('domainNamespace', NAMESPACE, "use the name of the ComputeDomain's namespace"),
-      clique: clique
-        ? reader.matching('clique', NAME_PART, 'use <uuid>.<number> in lower case, or leave it empty')
-        : '',
-    },
-    node: reader.matching('node', OBJECT_NAME, from('spec.nodeName')),
-    pod: {
-      name: reader.matching('podName', OBJECT_NAME, from('metadata.name')),
-      namespace: reader.matching('podNamespace', NAMESPACE, from('metadata.namespace')),
-      uid: podUid ? reader.matching('podUid', NAME_PART, from('metadata.uid')) : undefined,
-      address: reader.address('podIp'),
-    },
-    ...readMode(reader),
-    peerNames: reader.oneOf('peerNames', ['scoped', 'plain']),
-    deadMemberTimeoutMs: reader.duration('deadMemberTimeout'),
-    kubeconfig,
+    ignored: reader.ignored,
   };
 }
 
 function readPlainHost(reader: SettingsReader): PlainHostSettings {
-  const { nodeAddress, hostImexConfig } = reader.given;
+  const { nodeAddress, hostImexConfig, hostsFile, peerScope } = reader.given;
+  const peerNames = reader.oneOf('peerNames', ['scoped', 'plain', 'listed']);
+  const scopeFix = 'use up to 36 lower-case letters, digits and inner hyphens, such as rack-7';
+  if (peerScope && peerNames !== 'scoped') reader.ignore('peerScope', `has no effect with PEER_NAMES=${peerNames}`);
   return {
     kind: 'plain-host',
     peersFile: reader.path('peersFile'),
     address: nodeAddress ? reader.address('nodeAddress') : undefined,
+    isListed: peerNames === 'listed',
+    scope: peerScope && peerNames === 'scoped' ? reader.matching('peerScope', SCOPE, scopeFix) : undefined,
+    sharesHostsFile: Boolean(hostsFile),
     hostImexConfig: {
       path: reader.path('hostImexConfig', '/etc/nvidia-imex/config.cfg'),
       named: Boolean(hostImexConfig),

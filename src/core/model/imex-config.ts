@@ -35,7 +35,7 @@ export interface ImexConfig {
 /** Fills in the template, lays the overrides over it, and forces what supervision needs. All else stays as it is. */
 export function renderConfig(template: ConfigTemplate, { address, nodesPath, overrides }: ConfigValues): ImexConfig {
   const filled = fillPlaceholders(template, { IMEXCmdBindInterfaceIP: address, IMEXDaemonNodesConfigPath: nodesPath });
-  const given = readSettings(filled);
+  const given = readImexConfig(filled);
   const wanted = new Map([
     ['IMEX_CMD_PORT', given.get('IMEX_CMD_PORT') || String(DEFAULT_COMMAND_PORT)],
     ...overrides,
@@ -46,7 +46,7 @@ export function renderConfig(template: ConfigTemplate, { address, nodesPath, ove
   if (address) wanted.set('IMEX_CMD_BIND_INTERFACE_IP', address);
 
   const text = withSettings(filled, wanted, given);
-  const settings = readSettings(text);
+  const settings = readImexConfig(text);
   const port = (key: string, fallback: number): number => {
     const value = settings.get(key) || String(fallback);
     if (/^\d+$/.test(value) && Number(value) >= 1 && Number(value) <= 65_535) return Number(value);
@@ -55,7 +55,7 @@ export function renderConfig(template: ConfigTemplate, { address, nodesPath, ove
   return {
     text,
     addedKeys: [...overrides.keys()].filter((key) => !given.has(key)),
-    templateNodesPath: readSettings(template.text).get('IMEX_NODE_CONFIG_FILE')?.match(/^\/.*/)?.[0],
+    templateNodesPath: readImexConfig(template.text).get('IMEX_NODE_CONFIG_FILE')?.match(/^\/.*/)?.[0],
     peerPort: port('SERVER_PORT', DEFAULT_PEER_PORT),
     command: {
       address: settings.get('IMEX_CMD_BIND_INTERFACE_IP') || '127.0.0.1',
@@ -96,7 +96,8 @@ function fillPlaceholders({ path, text }: ConfigTemplate, values: Record<string,
   });
 }
 
-function readSettings(text: string): Map<string, string> {
+/** The last line for a key counts. */
+export function readImexConfig(text: string): Map<string, string> {
   return new Map([...text.matchAll(SETTING_LINE)].map(([, key = '', value = '']) => [key, value.trim()]));
 }
 

@@ -27,7 +27,7 @@ export class ImexFiles {
     if (members.kind === 'plain-host') {
       const template = readHostTemplate(configDir, members.hostImexConfig);
       this.config = renderConfig(template, { ...values, address: members.address ?? '' });
-    } else if (members.domain.clique === '') {
+    } else if (members.domain.clique === '' && !members.nodeLocalImex) {
       // No IMEX runs here, so a missing template is no fault.
       this.config = { ...renderConfig({ path: '', text: '' }, { ...values, address: '' }), addedKeys: [] };
     } else {

@@ -27,6 +27,7 @@ test('the defaults are those of the stock pod', () => {
     runtimeDir: '/run/compute-domain-daemon',
     http: { host: undefined, port: 8080, metricsPath: '/metrics' },
     log: { verbosity: 4, format: 'text' },
+    ignored: [],
   });
   const { store, peersBy, peerNames, deadMemberTimeoutMs, domain, pod } = members;
   assert.deepEqual(
@@ -40,6 +41,36 @@ test("two gates choose the mode, and the driver's others are ignored", () => {
   assert.deepEqual(mode('AllBeta=false,Unheard=maybe,Bare,'), ['clique', 'names']);
   assert.deepEqual(mode(' ComputeDomainCliques = False ,'), ['status', 'names']);
   assert.deepEqual(mode('ComputeDomainCliques=0,IMEXDaemonsWithDNSNames=false'), ['status', 'addresses']);
+});
+
+test('a static daemon needs no domain, and has cliques and names whatever the gates say', () => {
+  const given = { domainUid: '', domainName: '', daemonSetUid: 'abc', gates: 'IMEXDaemonsWithDNSNames=false' };
+  const { isStatic, domain, store, peersBy } = read(given).members;
+  assert.deepEqual(
+    [isStatic, domain, store, peersBy, read({}).members.isStatic],
+    [true, { uid: 'abc', name: '', namespace: '', clique: STOCK.clique }, 'clique', 'names', false],
+  );
+});
+
+test('a node-local IMEX runs only where it is asked for, with no clique, and never under a static daemon', () => {
+  const runs = (more) => read({ clique: '', nodeLocalImex: 'true', ...more }).members.nodeLocalImex;
+  const others = [{ nodeLocalImex: '' }, { clique: STOCK.clique }, { domainUid: '', daemonSetUid: 'abc' }];
+  assert.deepEqual([runs({}), ...others.map(runs)], [true, false, false, false]);
+  assert.throws(() => runs({ nodeLocalImex: 'yes' }), /NODE_LOCAL_FABRIC_IPC_ENABLED .* "yes": use true or false/);
+});
+
+test('on a plain host, PEER_NAMES and PEER_SCOPE choose the names, and a scope that has no effect is told of', () => {
+  const names = (peerNames, peerScope) => {
+    const { members, ignored } = readSettings({ peersFile: '/peers', peerNames, peerScope });
+    return [members.isListed, members.scope, ...ignored];
+  };
+  assert.deepEqual(names(), [false, undefined]);
+  assert.deepEqual(names('', 'rack-7'), [false, 'rack-7']);
+  assert.deepEqual(names('listed', 'rack-7'), [true, undefined, 'PEER_SCOPE has no effect with PEER_NAMES=listed']);
+  assert.throws(() => names('list'), /PEER_NAMES .* "list": use scoped or plain or listed/);
+  for (const scope of ['Rack 7', 'a.b', 'a-', 'a\n10.0.0.1 b', 'a'.repeat(37)]) {
+    assert.throws(() => names('', scope), /PEER_SCOPE .* such as rack-7/);
+  }
 });
 
 test('the HTTP endpoint takes both families, and empty turns it off', () => {
@@ -68,6 +99,8 @@ for (const [name, value, fix] of [
   ['gates', 'ComputeDomainCliques=yes', /ComputeDomainCliques=true or/],
   ['gates', 'IMEXDaemonsWithDNSNames=false,', /set ComputeDomainCliques=false/],
   ['peerNames', 'short', /scoped or plain/],
+  ['peerNames', 'listed', /needs PEERS_FILE/],
+  ['daemonSetUid', 'abc', /COMPUTE_DOMAIN_UUID is set too/],
   ['deadMemberTimeout', '60', /90s or 4m/],
   ['unresponsiveTimeout', 'soon', /90s or 4m/],
   ['httpEndpoint', '8080', /:8080/],
