@@ -20,3 +20,9 @@ export function interfaceAddresses(): InterfaceAddress[] {
       return address ? [{ address, prefixLength }] : [];
     });
 }
+
+/** False also where the interfaces cannot be listed. */
+export function lacksIpv6(): boolean {
+  const addresses = interfaceAddresses().map(({ address }) => address);
+  return addresses.includes('127.0.0.1') && !addresses.includes('::1');
+}

@@ -20,7 +20,7 @@ describe("IMEX's settings on a plain host", { concurrency: 3 }, () => {
     host.daemon?.signal('SIGUSR2');
     await host.imex.untilSettled();
     assert.deepEqual([host.imex.starts(), host.imex.signals(), host.imex.journal('dropped')], [1, 2, []]);
-    const written = [host.log(), ...['state', 'wait.json', 'imexd.cfg'].map((file) => host.read(`run/${file}`))].join();
+    const written = [host.log(), ...['state', 'imexd.cfg'].map((file) => host.read(`run/${file}`))].join();
     assert.match(written, /CertificatesRotated/);
     assert.deepEqual(
       secret.material.filter((line) => written.includes(line)),

@@ -6,7 +6,7 @@ const DEFAULT_COMMAND_PORT = 50_005;
 const CERTIFICATE_KEYS = ['SERVER', 'CLIENT'].flatMap((side) =>
   ['KEY', 'CERT', 'CERT_AUTH'].map((part) => `IMEX_${side}_${part}`),
 );
-const SETTING_LINE = /^[ \t]*(\w+)[ \t]*=([^\r\n]*)/gm;
+const SETTING_LINE = /^[ \t]*(\w+)[ \t]*=(.*)/gm;
 
 export interface ConfigTemplate {
   /** For error messages. */
@@ -15,7 +15,7 @@ export interface ConfigTemplate {
 }
 
 export interface ConfigValues {
-  /** Empty lets IMEX answer queries on all of the node's addresses. */
+  /** Where IMEX answers queries. Empty leaves that to the template. */
   address: string;
   nodesPath: string;
   overrides: ReadonlyMap<string, string>;
@@ -34,7 +34,15 @@ export interface ImexConfig {
 
 /** Fills in the template, lays the overrides over it, and forces what supervision needs. All else stays as it is. */
 export function renderConfig(template: ConfigTemplate, { address, nodesPath, overrides }: ConfigValues): ImexConfig {
-  const filled = fillPlaceholders(template, { IMEXCmdBindInterfaceIP: address, IMEXDaemonNodesConfigPath: nodesPath });
+  const { path } = template;
+  if (template.text.includes('\0')) {
+    throw new InputError(`${quoted(path)} has NUL bytes, as UTF-16 does: save it as UTF-8 text`);
+  }
+  const plain = template.text.replace(/^\ufeff/, '').replace(/\r{1,2}\n|\r/g, '\n');
+  const filled = fillPlaceholders(
+    { path, text: plain },
+    { IMEXCmdBindInterfaceIP: address, IMEXDaemonNodesConfigPath: nodesPath },
+  );
   const given = readImexConfig(filled);
   const wanted = new Map([
     ['IMEX_CMD_PORT', given.get('IMEX_CMD_PORT') || String(DEFAULT_COMMAND_PORT)],
@@ -45,17 +53,25 @@ export function renderConfig(template: ConfigTemplate, { address, nodesPath, ove
   ]);
   if (address) wanted.set('IMEX_CMD_BIND_INTERFACE_IP', address);
 
-  const text = withSettings(filled, wanted, given);
+  return {
+    ...parseConfig({ path, text: withSettings(filled, wanted, given) }),
+    addedKeys: [...overrides.keys()].filter((key) => !given.has(key)),
+    templateNodesPath: readImexConfig(plain).get('IMEX_NODE_CONFIG_FILE')?.match(/^\/.*/)?.[0],
+  };
+}
+
+/** Takes a config as it is. */
+export function parseConfig({ path, text }: ConfigTemplate): ImexConfig {
   const settings = readImexConfig(text);
   const port = (key: string, fallback: number): number => {
     const value = settings.get(key) || String(fallback);
     if (/^\d+$/.test(value) && Number(value) >= 1 && Number(value) <= 65_535) return Number(value);
-    throw new InputError(`${quoted(template.path)}: ${key} is ${quoted(value)}: use a port from 1 to 65535`);
+    throw new InputError(`${quoted(path)}: ${key} is ${quoted(value)}: use a port from 1 to 65535`);
   };
   return {
     text,
-    addedKeys: [...overrides.keys()].filter((key) => !given.has(key)),
-    templateNodesPath: readImexConfig(template.text).get('IMEX_NODE_CONFIG_FILE')?.match(/^\/.*/)?.[0],
+    addedKeys: [],
+    templateNodesPath: undefined,
     peerPort: port('SERVER_PORT', DEFAULT_PEER_PORT),
     command: {
       address: settings.get('IMEX_CMD_BIND_INTERFACE_IP') || '127.0.0.1',
@@ -84,11 +100,10 @@ export function holdsPem(text: string): boolean {
 
 function fillPlaceholders({ path, text }: ConfigTemplate, values: Record<string, string>): string {
   const known = new Map(Object.entries(values).map(([name, value]) => [`.${name}`, value]));
-  const unmarked = text.replace(/^\ufeff/, '');
-  return unmarked.replace(/\{\{(.*?)(\}\}|$)/gm, (placeholder, name: string, end: string, offset: number) => {
+  return text.replace(/\{\{(.*?)(\}\}|$)/gm, (placeholder, name: string, end: string, offset: number) => {
     const value = end ? known.get(name.trim()) : undefined;
     if (value !== undefined) return value;
-    const line = unmarked.slice(0, offset).split('\n').length;
+    const line = text.slice(0, offset).split('\n').length;
     const names = [...known.keys()].map((key) => `{{ ${key} }}`).join(' and ');
     throw new InputError(
       `${quoted(path)} line ${line}: the placeholder ${quoted(placeholder)} is unknown: this release fills in only ${names}, so use a release that matches the driver`,

@@ -1,6 +1,6 @@
-import { compareAddresses } from './address.ts';
+import { canonicalAddress, compareAddresses } from './address.ts';
 
-/** Name to canonical address, for filled slots alone. */
+/** Name to canonical address, for the names in the nodes file that have one. */
 export type AddressMap = ReadonlyMap<string, string>;
 
 export interface Member {
@@ -27,7 +27,7 @@ export interface Layout {
   peers: readonly PlacedMember[];
   /** The lines of the nodes file. */
   nodes: readonly string[];
-  /** Undefined when the nodes file holds addresses, which need no hosts file. */
+  /** IMEX needs a signal to hear of a change in these. Undefined when the nodes file is made of addresses. */
   hosts: AddressMap | undefined;
 }
 
@@ -41,6 +41,13 @@ export function layoutByNames(self: Member, peers: readonly Member[], names: rea
     nodes: names,
     hosts: new Map(members.map(({ index, address }) => [names[index] ?? '', address])),
   };
+}
+
+/** IMEX gets `entries` as they are, so any other list is another identity. */
+export function layoutAsListed(self: Member, peers: readonly Member[], entries: readonly string[]): Layout {
+  const layout = layoutByNames(self, peers, entries);
+  const hosts = new Map([...(layout.hosts ?? [])].filter(([entry]) => !canonicalAddress(entry)));
+  return { ...layout, identity: `${layout.identity} among ${entries.join(' ')}`, hosts };
 }
 
 export function layoutByAddresses(self: Member, peers: readonly Member[]): Layout {

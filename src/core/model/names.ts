@@ -4,7 +4,7 @@ import type { AddressMap } from './layout.ts';
 export type PeerNaming = 'scoped' | 'plain';
 
 const SCOPE_ALPHABET = '456789bcdf';
-const SLOT_NAME = /^compute-domain-daemon-(?:[4-9bcdf]{1,10}-)?\d{4}$/i;
+const SLOT_NAME = /^compute-domain-daemon-(?:[a-z\d-]{1,36}-)?\d{4}$/i;
 
 /** The 32-bit FNV-1a hash of the domain's UID, spelled as the driver spells it. */
 export function domainScope(domainUid: string): string {
@@ -33,6 +33,14 @@ export function withSlotLines(hosts: string, names: readonly string[], addresses
   if (names.length === 0) return others;
   const ours = names.map((name) => `${addresses.get(name) ?? EMPTY_SLOT_ADDRESS}\t${name}\n`);
   return `${others.replace(/([^\n])$/, '$1\n')}${ours.join('')}`;
+}
+
+/** What the line that `withSlotLines` has written gives this name. */
+export function slotAddress(hosts: string, name: string): string | undefined {
+  return hosts
+    .split('\n')
+    .find((line) => line.endsWith(`\t${name}`))
+    ?.split('\t', 1)[0];
 }
 
 function withoutSlotNames(line: string): string {

@@ -1,10 +1,10 @@
-import { someOf } from '../../text/printable.ts';
-import { layoutByNames, type Placement } from '../model/layout.ts';
+import { quoted, someOf } from '../../text/printable.ts';
+import { layoutAsListed, layoutByNames, type Layout, type Placement } from '../model/layout.ts';
 import type { PeersFileState } from '../model/node-view.ts';
 import { HostNames, type LookUpResult } from './host-names.ts';
-import { afterList, NO_PEERS } from './in-force.ts';
+import { afterList, NO_PEERS, peersOfLayout, type PeersInForce } from './in-force.ts';
 import { parsePeersFile, type PeerList } from './parse.ts';
-import type { InterfaceAddress } from './roster.ts';
+import { loopsBack, ownAddresses, type InterfaceAddress } from './roster.ts';
 
 /** Content counts once it has been the same for this long. */
 export const SETTLE_MS = 300;
@@ -18,9 +18,11 @@ export type PeersContent = { digest: string } & ({ text: string } | { fault: str
 
 export interface FollowerOptions {
   path: string;
-  /** One for each slot. */
-  names: readonly string[];
+  /** One for each slot, or `listed` to give IMEX the file's own entries. */
+  names: readonly string[] | 'listed';
   nodeAddress: string | undefined;
+  /** That of an IMEX that already runs. It stands for the last good list, and for the last good answers. */
+  adopted?: Layout;
 }
 
 /**
@@ -31,18 +33,26 @@ export class PeersFollower {
   placement: Placement;
   state: PeersFileState;
   readonly #options: FollowerOptions;
-  readonly #hostNames = new HostNames();
-  #peers = NO_PEERS;
+  readonly #hostNames: HostNames;
+  #peers: PeersInForce;
   #seen: { digest: string; list: PeerList; settledAt: number } | undefined;
-  /** A reload vouches for the content that is read next, and for no later one. The start counts as one. */
-  #reload: 'asked' | 'reading' | 'read' | undefined = 'asked';
+  /** A reload vouches for the content that is read next, and for no later one. */
+  #reload: 'asked' | 'reading' | 'read' | undefined;
   #readAt = -Infinity;
   #isReading = false;
 
   constructor(options: FollowerOptions) {
+    const { path, adopted } = options;
+    const named = adopted ? [adopted.self, ...adopted.peers].filter(({ node, address }) => node !== address) : [];
     this.#options = options;
-    this.placement = { kind: 'pending', reason: 'Joining', message: `reading ${options.path}` };
-    this.state = { path: options.path, digest: null, lag: null };
+    this.#hostNames = new HostNames(named.map(({ node, address }) => [node, [address]]));
+    this.#peers = adopted ? peersOfLayout(adopted) : NO_PEERS;
+    // With no IMEX to lose, the first content need not settle.
+    this.#reload = adopted ? undefined : 'asked';
+    this.placement = adopted
+      ? { kind: 'placed', layout: adopted }
+      : { kind: 'pending', reason: 'Joining', message: `reading ${path}` };
+    this.state = { path, digest: null, lag: null };
   }
 
   /** Infinity while a reading is in flight. */
@@ -59,8 +69,14 @@ export class PeersFollower {
     return this.#peers.good?.listed.length ?? 0;
   }
 
+  /** One sentence for each name that does not resolve as it should. */
   get lookUpFailures(): string[] {
-    return this.#hostNames.failures();
+    const own = this.#peers.good?.roster.self?.node ?? '';
+    const failures = this.#hostNames.failures();
+    if (this.#options.names !== 'listed' || !loopsBack(this.#hostNames.answers.get(own))) return failures;
+    const why =
+      "resolves only to loopback here, and IMEX finds itself by it: give it this node's address in /etc/hosts";
+    return [...failures, `${quoted(own)} ${why}`];
   }
 
   /** The file may have changed. */
@@ -91,7 +107,9 @@ export class PeersFollower {
   read(content: PeersContent, interfaces: readonly InterfaceAddress[], now: number): string[] {
     this.#isReading = false;
     if (content.digest !== this.#seen?.digest) {
-      const list = 'fault' in content ? content : parsePeersFile(content.text, this.#options.names.length);
+      const { names } = this.#options;
+      const list =
+        'fault' in content ? content : parsePeersFile(content.text, names === 'listed' ? names : names.length);
       this.#seen = { digest: content.digest, list, settledAt: now + SETTLE_MS };
       if (this.#reload === 'read') this.#reload = undefined;
     }
@@ -119,15 +137,19 @@ export class PeersFollower {
     const reloaded = this.#reload === 'read';
     if (reloaded) this.#reload = undefined;
     const around = { nodeAddress, interfaces, answers: this.#hostNames.answers };
-    this.#peers = afterList(this.#peers, list, around, { now, reloaded });
+    this.#peers = afterList(this.#peers, list, around, { now, reloaded, isListed: names === 'listed' });
 
     const { good } = this.#peers;
     const lag = this.#peers.lag ? `${path} ${this.#peers.lag}` : null;
-    const own = someOf(nodeAddress ? [nodeAddress] : interfaces.map(({ address }) => address), 6);
-    const unlisted = `${path} does not list this node (${own}): add it, or check NODE_ADDRESS`;
     this.state = { path, digest, lag };
-    this.placement = good?.roster.self
-      ? { kind: 'placed', layout: layoutByNames(good.roster.self, good.roster.peers, names) }
-      : { kind: 'unplaced', reason: 'WaitingForSlot', message: lag ?? unlisted };
+    if (good?.roster.self) {
+      const { self, peers } = good.roster;
+      const entries = good.listed.map(({ written }) => written);
+      const layout = names === 'listed' ? layoutAsListed(self, peers, entries) : layoutByNames(self, peers, names);
+      this.placement = { kind: 'placed', layout };
+    } else {
+      const unlisted = `${path} does not list this node (${someOf(ownAddresses(around), 6)}): add it, or check NODE_ADDRESS`;
+      this.placement = { kind: 'unplaced', reason: 'WaitingForSlot', message: lag ?? unlisted };
+    }
   }
 }

@@ -2,6 +2,8 @@ import { quoted } from '../../text/printable.ts';
 
 const REFRESH_MS = 30_000;
 const RETRY_MS = 4000;
+/** One wrong answer and the right one after it make two that stand alone. */
+const ANSWERS_CHECKED_AT_ONCE = 2;
 /** How long a new list waits for its names, so that it can take effect in one piece. */
 const PATIENCE_MS = 3000;
 export const MOST_LOOK_UPS_AT_ONCE = 32;
@@ -13,14 +15,23 @@ interface Progress {
   /** Infinity while a look-up is in flight. */
   dueAt: number;
   awaitedUntil: number;
-  failure: string | undefined;
+  failure?: string;
+  /** The latest answers, if none has agreed with the one before it. */
+  lone?: { addresses: readonly string[]; count: number };
 }
 
-/** Keeps the last good answer for each host name in use, and says when each is to be looked up. */
+/**
+ * Keeps the last good answer for each host name in use, and says when each is to be looked up. An answer counts if it
+ * shares an address with the good one or with the one before it, so that a single wrong one changes nothing.
+ */
 export class HostNames {
-  readonly answers = new Map<string, readonly string[]>();
+  readonly answers: Map<string, readonly string[]>;
   readonly #progress = new Map<string, Progress>();
   #inFlight = 0;
+
+  constructor(known: Iterable<[string, readonly string[]]> = []) {
+    this.answers = new Map(known);
+  }
 
   /** Forgets all other names. Returns those to look up now; `answered` must follow for each. */
   follow(names: ReadonlySet<string>, now: number): string[] {
@@ -29,7 +40,7 @@ export class HostNames {
     }
     const due: string[] = [];
     for (const name of names) {
-      const progress = this.#progress.get(name) ?? { dueAt: now, awaitedUntil: now + PATIENCE_MS, failure: undefined };
+      const progress = this.#progress.get(name) ?? { dueAt: now, awaitedUntil: now + PATIENCE_MS };
       this.#progress.set(name, progress);
       if (progress.dueAt > now || this.#inFlight >= MOST_LOOK_UPS_AT_ONCE) continue;
       progress.dueAt = Infinity;
@@ -41,13 +52,21 @@ export class HostNames {
 
   answered(name: string, result: LookUpResult, now: number): void {
     this.#inFlight--;
-    if (!this.#progress.has(name)) return;
-    if ('addresses' in result) this.answers.set(name, result.addresses);
-    this.#progress.set(name, {
-      dueAt: now + (this.answers.has(name) ? REFRESH_MS : RETRY_MS),
-      awaitedUntil: -Infinity,
-      failure: 'failure' in result ? result.failure : undefined,
-    });
+    const progress = this.#progress.get(name);
+    if (!progress) return;
+    const { lone, awaitedUntil } = progress;
+    const rest = (gapMs: number, more?: Partial<Progress>): void =>
+      void this.#progress.set(name, { dueAt: now + gapMs, awaitedUntil: -Infinity, ...more });
+    if ('failure' in result) return rest(this.answers.has(name) ? REFRESH_MS : RETRY_MS, { ...result, lone });
+
+    const { addresses } = result;
+    if ([...(this.answers.get(name) ?? []), ...(lone?.addresses ?? [])].some((one) => addresses.includes(one))) {
+      this.answers.set(name, addresses);
+      return rest(REFRESH_MS);
+    }
+    const next = { addresses, count: (lone?.count ?? 0) + 1 };
+    if (next.count <= ANSWERS_CHECKED_AT_ONCE) return rest(0, { lone: next, awaitedUntil });
+    rest(RETRY_MS, { lone: next, failure: 'each look-up gives another address' });
   }
 
   /** Whether a new answer is worth waiting for. */

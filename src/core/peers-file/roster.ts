@@ -29,6 +29,14 @@ export interface Roster {
 /** What hosts files give the host's own name. Debian's 127.0.1.1 is on no interface, so IMEX would not know it. */
 const OWN_NAME_ADDRESSES = ['127.0.1.1', '127.0.0.1', '::1'];
 
+export function loopsBack(addresses: readonly string[] = []): boolean {
+  return addresses.length > 0 && addresses.every((address) => OWN_NAME_ADDRESSES.includes(address));
+}
+
+export function ownAddresses({ nodeAddress, interfaces }: Pick<Surroundings, 'nodeAddress' | 'interfaces'>): string[] {
+  return nodeAddress ? [nodeAddress] : interfaces.map(({ address }) => address);
+}
+
 const reachesOthers = (address: string): boolean => !['loopback', 'linkLocal'].includes(ipaddr.parse(address).range());
 
 /** Gives each line its address and finds this node. Where there is a choice, it stays with the roster `before`. */
@@ -37,7 +45,7 @@ export function rosterOf(
   around: Surroundings,
   before: Roster | undefined,
 ): Roster | { fault: string } {
-  const own = around.nodeAddress ? [around.nodeAddress] : around.interfaces.map(({ address }) => address);
+  const own = ownAddresses(around);
   const last = new Map(before?.peers.map(({ node, address }) => [node, address]));
   if (before?.self) last.set(before.self.node, before.self.address);
   const choices = listed.map(({ host, isName }) => (isName ? (around.answers.get(host) ?? []) : [host]));
@@ -49,9 +57,8 @@ export function rosterOf(
   const ownLines: ListedPeer[] = [];
   for (const [at, entry] of listed.entries()) {
     const addresses = choices[at] ?? [];
-    const loopsBack =
-      entry.isName && addresses.length > 0 && addresses.every((one) => OWN_NAME_ADDRESSES.includes(one));
-    const address = loopsBack ? standIn() : choose(addresses, own, last.get(entry.host));
+    const isOwnName = entry.isName && loopsBack(addresses);
+    const address = isOwnName ? standIn() : choose(addresses, own, last.get(entry.host));
     if (address === undefined) {
       unresolved.push(entry);
       continue;
@@ -59,7 +66,7 @@ export function rosterOf(
     const twin = found.get(address);
     if (twin) return { fault: `${both(twin, entry)} are both ${address}: list each node once` };
     found.set(address, entry);
-    if (loopsBack || own.includes(address)) ownLines.push(entry);
+    if (isOwnName || own.includes(address)) ownLines.push(entry);
   }
   const [first, second] = ownLines;
   if (first && second) return { fault: `${both(first, second)} are both this node: drop one, or set NODE_ADDRESS` };

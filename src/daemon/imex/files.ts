@@ -1,50 +1,77 @@
-import { renderConfig, type ImexConfig } from '../../core/model/imex-config.ts';
+import { existsSync, readFileSync, rmSync } from 'node:fs';
+import { parseConfig, type ImexConfig } from '../../core/model/imex-config.ts';
 import type { Layout } from '../../core/model/layout.ts';
-import type { Log } from '../../text/log.ts';
-import { messageOf } from '../../text/printable.ts';
-import { HostsFile } from './hosts-file.ts';
-import { ensureFile } from '../replace-file.ts';
-import { imexFilePaths } from './programs.ts';
-import { readDriverTemplate, readHostTemplate } from './template.ts';
+import { isSlotName, slotAddress } from '../../core/model/names.ts';
 import type { Settings } from '../../settings/settings.ts';
+import type { Log } from '../../text/log.ts';
+import { messageOf, someOf } from '../../text/printable.ts';
+import { ensureFile } from '../replace-file.ts';
+import { HostsFile, readHosts } from './hosts-file.ts';
+import { obstacleToPrivateHosts, PrivateHosts, privateHostsPath } from './private-hosts.ts';
+import { imexFilePaths } from './programs.ts';
+import { makeConfig } from './template.ts';
+
+/** An IMEX that was running before this supervisor, and the text of the config that it was started with. */
+export interface AdoptedImex {
+  pid: number;
+  config: string;
+}
 
 /** The three files that IMEX reads. Making this renders the config, and writes nothing. */
 export class ImexFiles {
   readonly configPath: string;
   readonly nodesPath: string;
-  readonly config: ImexConfig;
-  readonly #hosts: HostsFile;
+  readonly #hosts: HostsFile | PrivateHosts;
+  readonly #runtimeDir: string;
   readonly #log: Log;
+  /** For the next IMEX to be started. */
+  readonly #config: ImexConfig;
+  #adopted: { pid: number; config: ImexConfig } | undefined;
   #written: Layout | undefined;
 
-  constructor({ members, configDir, hostsFile, imexSet }: Settings, log: Log) {
-    const { configPath, nodesPath } = imexFilePaths(configDir);
+  constructor(settings: Settings, log: Log, adopted?: AdoptedImex) {
+    const { configPath, nodesPath } = imexFilePaths(settings.configDir);
     this.configPath = configPath;
     this.nodesPath = nodesPath;
-    this.#hosts = new HostsFile(hostsFile);
+    this.#runtimeDir = settings.runtimeDir;
     this.#log = log;
-    const values = { nodesPath: this.nodesPath, overrides: imexSet };
-    if (members.kind === 'plain-host') {
-      const template = readHostTemplate(configDir, members.hostImexConfig);
-      this.config = renderConfig(template, { ...values, address: members.address ?? '' });
-    } else if (members.domain.clique === '' && !members.nodeLocalImex) {
-      // No IMEX runs here, so a missing template is no fault.
-      this.config = { ...renderConfig({ path: '', text: '' }, { ...values, address: '' }), addedKeys: [] };
-    } else {
-      this.config = renderConfig(readDriverTemplate(configDir), { ...values, address: members.pod.address });
+    this.#adopted = adopted && { pid: adopted.pid, config: parseConfig({ path: configPath, text: adopted.config }) };
+    this.#config = nextConfig(settings, log, this.#adopted?.config);
+    const isPrivate = adopted ? existsSync(privateHostsPath(settings.runtimeDir)) : canKeepNamesPrivate(settings, log);
+    this.#hosts = isPrivate ? new PrivateHosts(settings.runtimeDir) : new HostsFile(settings.hostsFile);
+  }
+
+  /** That of an adopted IMEX for as long as it runs, because queries find it by its config. */
+  get config(): ImexConfig {
+    return this.#adopted?.config ?? this.#config;
+  }
+
+  /** The file in which IMEX finds the slots' names. */
+  get hostsPath(): string {
+    return this.#hosts.path;
+  }
+
+  hostsTouched(imexPid?: number): boolean {
+    return this.#hosts.touched(imexPid);
+  }
+
+  /** Whether an IMEX that was started on the files as they are has the place that `layout` gives it. */
+  holds({ nodes, self }: Layout): boolean {
+    const own = nodes[self.position] ?? '';
+    try {
+      if (readFileSync(this.nodesPath, 'utf8') !== asLines(nodes)) return false;
+      return !isSlotName(own) || slotAddress(readHosts(this.#hosts.path), own) === self.address;
+    } catch {
+      return false;
     }
   }
 
-  hostsTouched(): boolean {
-    return this.#hosts.touched();
-  }
-
   /** Writes those that differ from what they should be. Returns the first failure, having tried them all. */
-  write(layout: Layout): string | undefined {
-    const { nodes, hosts } = layout;
+  write(layout: Layout, imexPid?: number): string | undefined {
+    if (this.#adopted && this.#adopted.pid !== imexPid) this.#adopted = this.#written = undefined;
     const writers: [string, () => boolean][] = [
-      [this.#hosts.path, () => hosts !== undefined && this.#hosts.ensure(nodes, hosts)],
-      [this.nodesPath, () => ensureFile(this.nodesPath, nodes.map((node) => `${node}\n`).join(''))],
+      [this.#hosts.path, () => this.#writeHosts(layout, imexPid)],
+      [this.nodesPath, () => ensureFile(this.nodesPath, asLines(layout.nodes))],
       [this.configPath, () => ensureFile(this.configPath, this.config.text)],
     ];
     let failure: string | undefined;
@@ -57,5 +84,55 @@ export class ImexFiles {
     }
     this.#written = failure ? undefined : layout;
     return failure;
+  }
+
+  #writeHosts({ nodes, hosts }: Layout, imexPid: number | undefined): boolean {
+    // IMEX is started with a private hosts file if there is one, so that of an earlier run must go.
+    const stale = privateHostsPath(this.#runtimeDir);
+    if (stale !== this.#hosts.path && existsSync(stale)) rmSync(stale);
+    if (!hosts || !nodes.every(isSlotName)) return false;
+    return this.#hosts instanceof PrivateHosts
+      ? this.#hosts.ensure(nodes, hosts, imexPid)
+      : this.#hosts.ensure(nodes, hosts);
+  }
+}
+
+const asLines = (nodes: readonly string[]): string => nodes.map((node) => `${node}\n`).join('');
+
+/** Under an adopted IMEX, no change of the template may stop the supervisor. */
+function nextConfig(settings: Settings, log: Log, running: ImexConfig | undefined): ImexConfig {
+  if (!running) return makeConfig(settings, log);
+  try {
+    const next = makeConfig(settings, log);
+    const keys = new Set([...running.settings.keys(), ...next.settings.keys()]);
+    const changed = [...keys].filter((key) => running.settings.get(key) !== next.settings.get(key));
+    if (changed.length > 0) {
+      log.warn('IMEXConfigChanged', `the running IMEX keeps its old ${someOf(changed, 8)} until it is next started`);
+    }
+    return next;
+  } catch (error) {
+    log.warn('IMEXConfigChanged', `the running IMEX's config stays in use: ${messageOf(error)}`);
+    return running;
+  }
+}
+
+function canKeepNamesPrivate({ members, hostsFile }: Settings, log: Log): boolean {
+  if (members.kind !== 'plain-host' || members.isListed || members.sharesHostsFile || hasOwnContainer()) return false;
+  const obstacle = obstacleToPrivateHosts();
+  if (obstacle) {
+    log.warn(
+      'SlotNamesShared',
+      `IMEX cannot have a hosts file of its own (${obstacle}), so the slots' names go to ${hostsFile}, where they can change other programs' reverse look-ups: run as root with RestrictNamespaces=mnt, or set PEER_NAMES=listed`,
+    );
+  }
+  return !obstacle;
+}
+
+/** A container's hosts file serves nobody else. */
+function hasOwnContainer(): boolean {
+  try {
+    return readFileSync('/proc/1/cmdline', 'utf8').includes('compute-domain-daemon');
+  } catch {
+    return false;
   }
 }

@@ -15,12 +15,15 @@ export class HostsFile {
     this.path = path;
   }
 
-  /** Gives it one line for each name; with no names, takes ours out. Returns whether it had to be written. */
-  ensure(names: readonly string[], addresses: AddressMap): boolean {
+  /**
+   * Gives it one line for each name; with no names, takes ours out. All other lines stay, or become `others`. Returns
+   * whether it had to be written.
+   */
+  ensure(names: readonly string[], addresses: AddressMap, others?: string): boolean {
     this.#right = undefined;
     try {
-      const before = readSettled(this.path);
-      const after = withSlotLines(before, names, addresses);
+      const before = readHosts(this.path);
+      const after = withSlotLines(others ?? before, names, addresses);
       if (after !== before) overwrite(this.path, before, after);
       this.#right = after;
       return after !== before;
@@ -40,7 +43,7 @@ export class HostsFile {
 }
 
 /** A file that has only just become empty is being rewritten, and writing to it now would destroy those lines. */
-function readSettled(path: string): string {
+export function readHosts(path: string): string {
   for (let waited = 0; ; waited += LOOK_AGAIN_MS) {
     if (!statSync(path, { throwIfNoEntry: false })) return '';
     // As latin1, so that other people's lines keep their bytes whatever their encoding.

@@ -1,8 +1,13 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { ConfigTemplate } from '../../core/model/imex-config.ts';
+import { readImexConfig, renderConfig, type ConfigTemplate, type ImexConfig } from '../../core/model/imex-config.ts';
+import { commandAddress, hostConfigWarnings } from '../../core/peers-file/host-config.ts';
+import type { Settings } from '../../settings/settings.ts';
 import { InputError } from '../../text/input-error.ts';
+import type { Log } from '../../text/log.ts';
 import { messageOf, quoted } from '../../text/printable.ts';
+import { lacksIpv6 } from '../interfaces.ts';
+import { imexFilePaths } from './programs.ts';
 
 const TEMPLATE_FILE = 'imexd.cfg.tmpl';
 
@@ -16,7 +21,25 @@ IMEX_WAIT_FOR_QUORUM=RECOVERY
 IMEX_NODE_DISCONNECTED_GRACE_TIME=-1
 `;
 
-export function readDriverTemplate(configDir: string): ConfigTemplate {
+/** Renders IMEX's config from the template that the settings lead to, and warns of what may not be as meant. */
+export function makeConfig({ members, configDir, imexSet, ignored }: Settings, log: Log): ImexConfig {
+  const render = (template: ConfigTemplate, address: string): ImexConfig =>
+    renderConfig(template, { address, nodesPath: imexFilePaths(configDir).nodesPath, overrides: imexSet });
+  for (const sentence of ignored) log.warn('SettingIgnored', sentence);
+  if (members.kind === 'plain-host') {
+    const template = readHostTemplate(configDir, members.hostImexConfig);
+    const keys = readImexConfig(template.text);
+    const config = render(template, commandAddress(keys, members.address, !lacksIpv6()));
+    for (const warning of hostConfigWarnings(template.path, keys, config, members.isListed)) log.warn(...warning);
+    return config;
+  }
+  // Where no IMEX runs, a missing template is no fault.
+  if (members.domain.clique === '' && !members.nodeLocalImex)
+    return { ...render({ path: '', text: '' }, ''), addedKeys: [] };
+  return render(readDriverTemplate(configDir), members.pod.address);
+}
+
+function readDriverTemplate(configDir: string): ConfigTemplate {
   const fix =
     "the driver's kubelet plugin puts it there, so check that its CDI mount is in place, or name the folder that has it";
   return read(join(configDir, TEMPLATE_FILE), 'CONFIG_DIR (--config-dir)', fix);

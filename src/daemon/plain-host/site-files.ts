@@ -3,15 +3,24 @@ import { basename, dirname, join, resolve } from 'node:path';
 import type { PlainHostSettings } from '../../settings/settings.ts';
 import { InputError } from '../../text/input-error.ts';
 import { quoted } from '../../text/printable.ts';
+import { privateHostsPath } from '../imex/private-hosts.ts';
 import { imexFilePaths } from '../imex/programs.ts';
 import { runtimeFiles } from '../runtime-files.ts';
 import type { SourceContext } from '../source.ts';
 
 const MOST_LINKS = 40;
+/** Whoever leaves this in IMEX's config and sets another PEERS_FILE, as a prolog does, has meant to. */
+const PACKAGED_NODES_FILE = '/etc/nvidia-imex/nodes_config.cfg';
 
-/** Refuses a peers file that cannot be one, and settings that would have one of the site's own files overwritten. */
-export function checkSiteFiles(host: PlainHostSettings, { settings, config }: SourceContext): void {
-  if (attempt(() => statSync(host.peersFile).isFile()) === false) {
+/**
+ * Refuses a peers file that cannot be one, and settings that would have one of the site's own files overwritten. Warns
+ * if the site keeps its list in another file than the one that is followed.
+ */
+export function checkSiteFiles(
+  host: PlainHostSettings,
+  { settings, config, log, adopted }: SourceContext & { adopted?: object },
+): void {
+  if (!adopted && attempt(() => statSync(host.peersFile).isFile()) === false) {
     throw new InputError(
       `PEERS_FILE (--peers-file) is ${quoted(host.peersFile)}, which is not a regular file: name a text file with one address or host name a line`,
     );
@@ -21,6 +30,7 @@ export function checkSiteFiles(host: PlainHostSettings, { settings, config }: So
     paths.flatMap((path) => [path, `${path}.new`]).map((path) => [setting, path]);
   const written: [string, string][] = [
     ['HOSTS_FILE (--hosts-file)', hostsFile],
+    ['RUNTIME_DIR (--runtime-dir)', privateHostsPath(runtimeDir)],
     ...replaced('CONFIG_DIR (--config-dir)', Object.values(imexFilePaths(configDir))),
     ...replaced('RUNTIME_DIR (--runtime-dir)', Object.values(runtimeFiles(runtimeDir))),
   ];
@@ -34,6 +44,13 @@ export function checkSiteFiles(host: PlainHostSettings, { settings, config }: So
     if (!own || !path) continue;
     throw new InputError(
       `${setting} would have ${quoted(path)} overwritten, which is ${what} (${quoted(own)}): give the supervisor a place of its own`,
+    );
+  }
+  const named = config.templateNodesPath;
+  if (named && named !== PACKAGED_NODES_FILE && !isSameFile(named, host.peersFile)) {
+    log.warn(
+      'OtherNodesFile',
+      `IMEX's config has IMEX_NODE_CONFIG_FILE=${quoted(named)}, but the peers come from ${quoted(host.peersFile)}: if the first is the site's list, set PEERS_FILE to it`,
     );
   }
 }

@@ -1,4 +1,5 @@
 import { setMaxListeners } from 'node:events';
+import { rmSync } from 'node:fs';
 import { hostname } from 'node:os';
 import type { NodeView } from '../../core/model/node-view.ts';
 import type { PeersContent, PeersFollower } from '../../core/peers-file/follower.ts';
@@ -7,6 +8,7 @@ import { Troubles } from '../../text/log.ts';
 import { counted, messageOf } from '../../text/printable.ts';
 import { watchFiles } from '../file-watch.ts';
 import { HostsFile } from '../imex/hosts-file.ts';
+import { privateHostsPath } from '../imex/private-hosts.ts';
 import { interfaceAddresses } from '../interfaces.ts';
 import type { MemberSource, Observation, SourceContext, Wake } from '../source.ts';
 import { lookUpName } from './look-up.ts';
@@ -31,7 +33,6 @@ export class PlainHostSource implements MemberSource {
   #reading: PeersContent | undefined;
   #namesDue: string[] = [];
   #loggedDigest: string | null = null;
-  #timer: NodeJS.Timeout | undefined;
 
   constructor(follower: PeersFollower, context: SourceContext) {
     this.#follower = follower;
@@ -50,8 +51,7 @@ export class PlainHostSource implements MemberSource {
     });
   }
 
-  observe(): Observation {
-    const now = performance.now();
+  observe(now: number): Observation {
     const reading = this.#reading;
     this.#reading = undefined;
     if (reading) this.#namesDue.push(...this.#follower.read(reading, interfaceAddresses(), now));
@@ -64,8 +64,6 @@ export class PlainHostSource implements MemberSource {
     this.#logChanges();
     for (const name of this.#namesDue.splice(0)) void this.#lookUp(name);
     if (this.#follower.readAt <= now) void this.#read(now);
-    clearTimeout(this.#timer);
-    if (this.#follower.readAt !== Infinity) this.#timer = setTimeout(this.#wake, this.#follower.readAt - now + 1);
     return this.#follower.readAt;
   }
 
@@ -83,6 +81,7 @@ export class PlainHostSource implements MemberSource {
   cleanUp(): void {
     const { settings, log } = this.#context;
     try {
+      rmSync(privateHostsPath(settings.runtimeDir), { force: true });
       new HostsFile(settings.hostsFile).ensure([], new Map());
     } catch (error) {
       log.warn('FilesUnwritable', `the slots' names stay behind: ${messageOf(error)}`);

@@ -12,11 +12,13 @@ type Phase = 'READY' | 'RELOADING' | 'STOPPING';
 
 /**
  * Speaks systemd's notify protocol. Node cannot send a Unix datagram, so `systemd-notify` does, one
- * message at a time. Only the loop's turns lead to a ping, so a loop that is stuck sets off the watchdog.
+ * message at a time. Only the loop's turns lead to a ping, so a loop that is stuck sets off the watchdog. That ends
+ * IMEX too, so it is switched off where there is a keeper, which replaces a stuck supervisor alone.
  */
 export class SystemdNotifier {
   readonly #troubles: Troubles;
   readonly #pingGapMs: number;
+  readonly #withEachPhase: string[];
   /** Changes of phase that systemd has not been told of, oldest first. */
   readonly #untold: Phase[] = [];
   #phase: Phase | undefined;
@@ -26,8 +28,10 @@ export class SystemdNotifier {
   #pingedAt = -Infinity;
   #sending: Promise<void> | undefined;
 
-  constructor({ WATCHDOG_USEC, WATCHDOG_PID }: NodeJS.ProcessEnv, log: Log) {
-    const watched = Number(WATCHDOG_USEC) > 0 && (!WATCHDOG_PID || Number(WATCHDOG_PID) === process.pid);
+  constructor({ WATCHDOG_USEC, WATCHDOG_PID, SUPERVISOR_KEEPER_PID }: NodeJS.ProcessEnv, log: Log) {
+    const watched =
+      Number(WATCHDOG_USEC) > 0 && (!WATCHDOG_PID || [`${process.pid}`, SUPERVISOR_KEEPER_PID].includes(WATCHDOG_PID));
+    this.#withEachPhase = watched && SUPERVISOR_KEEPER_PID ? ['WATCHDOG_USEC=0'] : [];
     this.#troubles = new Troubles(log, 'NotifyFailed');
     this.#pingGapMs = watched ? Number(WATCHDOG_USEC) / 1000 / PINGS_PER_PERIOD : NaN;
   }
@@ -70,7 +74,11 @@ export class SystemdNotifier {
   async #sendNext(): Promise<boolean> {
     const [phase] = this.#untold;
     const [status, ping] = [this.#status, this.#pingDue];
-    const failure = await send([...(phase ? [`${phase}=1`] : []), `STATUS=${status}`, ...(ping ? ['WATCHDOG=1'] : [])]);
+    const failure = await send([
+      ...(phase ? [`${phase}=1`, ...this.#withEachPhase] : []),
+      `STATUS=${status}`,
+      ...(ping ? ['WATCHDOG=1'] : []),
+    ]);
     this.#troubles.set([failure]);
     if (failure) return false;
     if (phase) this.#untold.shift();

@@ -18,7 +18,7 @@ const FORCED =
 test('an override changes every line of its key and nothing else, and its value stays text', () => {
   const { text, addedKeys } = render('# A=0\r\nA=1\r\nAB=2\r\n A = 3', 'A=$&{{ .X }},NEW=1');
   const [port, ...forced] = FORCED.split('\n');
-  assert.equal(text, `# A=0\r\nA=$&{{ .X }}\r\nAB=2\r\nA=$&{{ .X }}\n${port}\nNEW=1\n${forced.join('\n')}`);
+  assert.equal(text, `# A=0\nA=$&{{ .X }}\nAB=2\nA=$&{{ .X }}\n${port}\nNEW=1\n${forced.join('\n')}`);
   assert.deepEqual(addedKeys, ['NEW']);
 });
 
