@@ -31,3 +31,31 @@ spec:
               kubernetes.io/metadata.name: monitoring
       ports:
         - { protocol: TCP, port: 8080 }
+---
+# The same for static daemons, which have another label.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: compute-domain-daemon-static
+spec:
+  podSelector:
+    matchExpressions:
+      - key: resource.nvidia.com/computeDomainDaemonSet
+        operator: Exists
+  policyTypes: [Ingress]
+  ingress:
+    - from:
+        - podSelector:
+            matchExpressions:
+              - key: resource.nvidia.com/computeDomainDaemonSet
+                operator: Exists
+      ports:
+        - { protocol: TCP, port: 50000 }
+        - { protocol: TCP, port: 50005 }
+        - { protocol: TCP, port: 8080 }
+    - from:
+        - namespaceSelector:
+            matchLabels:
+              kubernetes.io/metadata.name: monitoring
+      ports:
+        - { protocol: TCP, port: 8080 }

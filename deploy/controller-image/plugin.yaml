@@ -1,8 +1,8 @@
-# Helm 4 takes a post-renderer only as a plugin.
+# Helm 4 takes a post-renderer only as a plugin. HELM_PLUGINS=deploy finds this one; installed, it upsets Helm 3.
 apiVersion: v1
 type: postrenderer/v1
 name: compute-domain-daemon-image
-version: 0.1.0
+version: 0.2.0
 runtime: subprocess
 runtimeConfig:
   platformCommand:

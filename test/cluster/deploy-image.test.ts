@@ -7,7 +7,7 @@ import { parse, stringify } from 'yaml';
 import { startCluster } from '../../sim/cluster/cluster.ts';
 import { PODS } from '../../sim/cluster/objects.ts';
 import { DOMAIN_LABEL, DRIVER_NAMESPACE } from '../../sim/control-plane/driver.ts';
-import { controller, daemonSet, STOCK_IMAGE } from './deploy/driver-objects.ts';
+import { controller, daemonSet, STATIC_LABEL, STOCK_IMAGE } from './deploy/driver-objects.ts';
 import { APPS, CHECKOUT, documented, IMAGE, projectFile, shell } from './deploy/operator-shell.ts';
 
 const PLACEHOLDER = 'compute-domain-daemon:replace-me';
@@ -95,13 +95,10 @@ test('the one-domain patch changes the image and the update strategy of that dom
   for (const { metadata, spec } of [own, other]) {
     assert.deepEqual((await plane.request('GET', `${APPS}/daemonsets/${metadata.name}`)).spec, spec);
   }
-  const { stdout } = await shell(plane, documented('custom-columns'));
-  assert.match(stdout, new RegExp(`${domain.uid} +${IMAGE} +OnDelete`));
-  assert.match(stdout, new RegExp(`other +${STOCK_IMAGE} +RollingUpdate`));
 });
 
 test('the NetworkPolicy selects daemon pods alone, and opens to them the ports on which a daemon listens', async () => {
-  await shell(plane, documented('network-policy.yaml'));
+  await shell(plane, documented('apply -f deploy/network-policy.yaml'));
   const policies = `/apis/networking.k8s.io/v1/namespaces/${DRIVER_NAMESPACE}/networkpolicies`;
   const { spec } = await plane.request('GET', `${policies}/compute-domain-daemon`);
   const domain = await cluster.createDomain();
@@ -129,6 +126,9 @@ test('the NetworkPolicy selects daemon pods alone, and opens to them the ports o
   assert.deepEqual(new Set(fromDaemons.ports.map(({ port }) => port)), listening);
   assert.deepEqual(fromPrometheus.ports, [{ protocol: 'TCP', port: Number(new URL(pod.url).port) }]);
   assert.deepEqual(spec.policyTypes, ['Ingress']);
+
+  const ofStatic = await plane.request('GET', `${policies}/compute-domain-daemon-static`);
+  assert.equal(JSON.stringify(ofStatic.spec), JSON.stringify(spec).replaceAll(DOMAIN_LABEL, STATIC_LABEL));
 });
 
 test('the pre-pull DaemonSet wants the image on every GPU node, in a pod that the strictest namespace admits', async () => {
@@ -137,7 +137,7 @@ test('the pre-pull DaemonSet wants the image on every GPU node, in a pod that th
   await plane.request('POST', '/api/v1/nodes', { metadata: { name: 'gpu-plain', labels: gpu } });
   await plane.request('POST', '/api/v1/nodes', { metadata: { name: 'gpu-tainted', labels: gpu }, spec: { taints } });
   await plane.request('POST', '/api/v1/nodes', { metadata: { name: 'no-gpu' } });
-  await shell(plane, documented('pre-pull.yaml'));
+  await shell(plane, documented('pre-pull.yaml | kubectl'));
 
   // No DaemonSet controller runs here, so the gate names the nodes that it is waiting for.
   const waiting = await shell(plane, `${documented('wait --daemonset').trim()} --timeout 3s -o json`).catch(

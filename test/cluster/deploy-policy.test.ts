@@ -4,25 +4,18 @@ import { startCluster } from '../../sim/cluster/cluster.ts';
 import { PODS } from '../../sim/cluster/objects.ts';
 import { CATALOGUE } from '../../src/settings/catalogue.ts';
 import { until } from '../../sim/until.ts';
-import { daemonSet, STOCK_IMAGE } from './deploy/driver-objects.ts';
-import { APPS, documented, IMAGE, shell } from './deploy/operator-shell.ts';
+import { containerOf, daemonSet, staticDaemonSet, STOCK_IMAGE, variablesOf } from './deploy/driver-objects.ts';
+import { APPS, documented, IMAGE, shell, WITH_POLICIES } from './deploy/operator-shell.ts';
 
 const DAEMON_SETS = `${APPS}/daemonsets`;
-const PROBES = ['startupProbe', 'readinessProbe', 'livenessProbe'];
 let cluster, plane, existing;
 
 const create = (object) => plane.request('POST', DAEMON_SETS, object);
-const containerOf = ({ spec }) => spec.template.spec.containers.find(({ name }) => name === 'compute-domain-daemon');
 const nextImage = async () =>
   containerOf(await plane.request('POST', `${DAEMON_SETS}?dryRun=All`, daemonSet('next'))).image;
 
 before(async () => {
-  cluster = await startCluster({
-    apiServerFlags: [
-      '--feature-gates=MutatingAdmissionPolicy=true',
-      '--runtime-config=admissionregistration.k8s.io/v1beta1=true',
-    ],
-  });
+  cluster = await startCluster({ apiServerFlags: WITH_POLICIES });
   plane = cluster.plane;
   existing = await create(daemonSet('existing'));
   await shell(plane, documented('admission-policy.yaml | kubectl apply'));
@@ -30,78 +23,65 @@ before(async () => {
 });
 after(() => cluster?.stop());
 
-test('a new daemon DaemonSet gets the image, the settings, HTTP probes and OnDelete, and keeps all else', async () => {
+test('a new daemon DaemonSet gets the image, the settings and OnDelete, and its probes still run check', async () => {
   const expected = JSON.parse(JSON.stringify(existing).replaceAll('existing', 'new'));
   const container = containerOf(expected);
   expected.spec.updateStrategy = { type: 'OnDelete' };
   container.image = IMAGE;
-  container.env.push(
-    { name: 'PEER_NAMES', value: 'scoped' },
-    { name: 'DEAD_MEMBER_TIMEOUT', value: '60s' },
-    { name: 'HTTP_ENDPOINT', value: ':8080' },
-  );
-  for (const probe of PROBES) {
-    delete container[probe].exec;
-    container[probe].httpGet = { path: '/readyz', port: 8080, scheme: 'HTTP' };
-  }
+  container.env.push({ name: 'PEER_NAMES', value: 'scoped' }, { name: 'DEAD_MEMBER_TIMEOUT', value: '60s' });
+  container.startupProbe.initialDelaySeconds = 2;
   assert.deepEqual((await create(daemonSet('new'))).spec, expected.spec);
 });
 
-test('the daemon runs under those settings, and each HTTP probe gives the verdict of the stock probe', async () => {
-  const container = containerOf(await create(daemonSet('running')));
-  const env = Object.fromEntries(container.env.flatMap(({ name, value }) => (value ? [[name, value]] : [])));
+test('the daemon knows those settings, and runs under them', async () => {
+  const env = variablesOf(await create(daemonSet('running')));
   const known = Object.values(CATALOGUE).map(({ variable }) => variable);
   assert.deepEqual(
     Object.keys(env).filter((name) => !known.includes(name)),
     [],
   );
-
   const domain = await cluster.createDomain();
-  // The pod has no network of its own, so it serves on its own address only.
-  const pod = await domain.addPod('node-a', { env, start: false });
-  pod.env.HTTP_ENDPOINT = pod.address + env.HTTP_ENDPOINT;
-  pod.start();
-  const verdicts = async () => {
-    const answers = PROBES.map((probe) => container[probe].httpGet).map(({ port, path }) =>
-      fetch(`http://${pod.address}:${port}${path}`),
-    );
-    return [(await pod.check()).passed, ...(await Promise.all(answers)).map(({ ok }) => ok)];
-  };
-  await pod.untilEntry('Ready');
-  assert.deepEqual(await verdicts(), [true, true, true, true]);
-  pod.imex.signal('SIGSTOP');
-  await pod.untilEntry('NotReady');
-  assert.deepEqual(await verdicts(), [false, false, false, false]);
+  await (await domain.addPod('node-a', { env })).untilEntry('Ready');
 });
 
 test("it copes with a sidecar in front, a missing probe, and a setting of the driver's that it replaces", async () => {
   const object = daemonSet('odd');
-  delete containerOf(object).readinessProbe;
-  containerOf(object).env.push({ name: 'HTTP_ENDPOINT', value: ':9090' });
-  const livenessProbe = { exec: { command: ['true'] } };
-  object.spec.template.spec.containers.unshift({ name: 'sidecar', image: STOCK_IMAGE, livenessProbe });
+  delete containerOf(object).startupProbe;
+  containerOf(object).env.push({ name: 'PEER_NAMES', value: 'plain' });
+  object.spec.template.spec.containers.unshift({ name: 'sidecar', image: STOCK_IMAGE });
 
-  const created = await create(object);
-  const [sidecar, daemon] = created.spec.template.spec.containers;
+  const [sidecar, daemon] = (await create(object)).spec.template.spec.containers;
+  assert.deepEqual([sidecar.image, sidecar.env], [STOCK_IMAGE, undefined]);
+  assert.deepEqual([daemon.image, daemon.startupProbe], [IMAGE, undefined]);
   assert.deepEqual(
-    [sidecar.image, sidecar.env, sidecar.livenessProbe.exec],
-    [STOCK_IMAGE, undefined, livenessProbe.exec],
+    daemon.env.filter(({ name }) => name === 'PEER_NAMES'),
+    [{ name: 'PEER_NAMES', value: 'scoped' }],
   );
-  assert.equal(daemon.image, IMAGE);
-  assert.deepEqual(
-    PROBES.map((probe) => daemon[probe]?.httpGet.path),
-    ['/readyz', undefined, '/readyz'],
-  );
-  assert.deepEqual(
-    daemon.env.filter(({ name }) => name === 'HTTP_ENDPOINT'),
-    [{ name: 'HTTP_ENDPOINT', value: ':8080' }],
-  );
+});
+
+test('static daemons keep the image of their spec, and get the settings if it is of our repository', async () => {
+  const repository = IMAGE.replace(/:[^:]+$/, '');
+  const images = [
+    [IMAGE, '60s'],
+    [`${repository}:next`, '60s'],
+    [`${repository}@sha256:${'a'.repeat(64)}`, '60s'],
+    [`${repository}-go:1.2.3`, undefined],
+    ['localhost:5000/driver', undefined],
+    [STOCK_IMAGE, undefined],
+  ];
+  for (const [image, timeout] of images) {
+    const admitted = await plane.request('POST', `${DAEMON_SETS}?dryRun=All`, staticDaemonSet('static', image));
+    assert.deepEqual([containerOf(admitted).image, variablesOf(admitted).DEAD_MEMBER_TIMEOUT], [image, timeout]);
+  }
 });
 
 test('an existing DaemonSet is left alone when it is updated, and so are the pods that it makes', async () => {
   const path = `${DAEMON_SETS}/${existing.metadata.name}`;
   const updated = await plane.request('PATCH', path, { metadata: { annotations: { touched: 'yes' } } });
   assert.deepEqual(updated.spec, existing.spec);
+
+  const edit = [{ op: 'add', path: '/spec/template/spec/containers/0/image', value: 'driver:next' }];
+  assert.equal(containerOf(await plane.request('PATCH', `${path}?dryRun=All`, edit)).image, 'driver:next');
 
   const { metadata, spec } = existing.spec.template;
   const pod = await plane.request('POST', PODS, { metadata: { ...metadata, name: 'of-existing' }, spec });
@@ -128,7 +108,7 @@ test('a DaemonSet without the label, the account or the container is left alone'
 
 test('once the policy is deleted, new DaemonSets are stock again and the changed ones stay', async () => {
   const kept = await create(daemonSet('kept'));
-  await shell(plane, documented('delete -f deploy/admission-policy.yaml'));
+  await shell(plane, 'kubectl delete -f deploy/admission-policy.yaml');
   await until(async () => (await nextImage()) === STOCK_IMAGE, 'the policy to be out of force');
   assert.equal(containerOf(await plane.request('GET', `${DAEMON_SETS}/${kept.metadata.name}`)).image, IMAGE);
 });

@@ -2,6 +2,16 @@
 import { DOMAIN_LABEL, SERVICE_ACCOUNT } from '../../../sim/control-plane/driver.ts';
 
 export const STOCK_IMAGE = 'driver:stock';
+export const STATIC_LABEL = 'resource.nvidia.com/computeDomainDaemonSet';
+
+export const containerOf = ({ spec }) =>
+  spec.template.spec.containers.find(({ name }) => name === 'compute-domain-daemon');
+
+/** The variables that have a value of their own. */
+export const variablesOf = (daemonSet) =>
+  Object.fromEntries(
+    containerOf(daemonSet).env.flatMap(({ name, value, valueFrom }) => (valueFrom ? [] : [[name, value ?? '']])),
+  );
 
 export function controller(name = 'dra-driver-nvidia-gpu-controller', container = 'compute-domain') {
   const labels = { app: name };
@@ -53,4 +63,11 @@ export function daemonSet(uid: string, labels: object = { [DOMAIN_LABEL]: uid })
     metadata: { name: `computedomain-daemon-${uid}`, labels },
     spec: { selector: { matchLabels: labels }, template: { metadata: { labels }, spec } },
   };
+}
+
+/** As the controller makes it for a ComputeDomainDaemonSet whose spec has this image. */
+export function staticDaemonSet(uid: string, image: string) {
+  const object = daemonSet(uid, { [STATIC_LABEL]: uid });
+  containerOf(object).image = image;
+  return { ...object, spec: { ...object.spec, updateStrategy: { type: 'OnDelete' } } };
 }

@@ -9,6 +9,11 @@ export const CHECKOUT = fileURLToPath(new URL('../../..', import.meta.url));
 export const IMAGE = 'localhost:5000/team/compute-domain-daemon:1.2.3';
 export const APPS = `/apis/apps/v1/namespaces/${DRIVER_NAMESPACE}`;
 
+export const WITH_POLICIES = [
+  '--feature-gates=MutatingAdmissionPolicy=true',
+  '--runtime-config=admissionregistration.k8s.io/v1beta1=true',
+];
+
 export const projectFile = (path: string) => readFileSync(join(CHECKOUT, path), 'utf8');
 
 /** The shell block of docs/deploy.md that holds this text, so that the tests run what the page prints. */
@@ -19,18 +24,18 @@ export function documented(text: string): string {
   return found[0];
 }
 
-/** Runs a script in the checkout as the cluster's administrator, with the variables that the page sets. */
-export function shell(plane: ControlPlane, script: string, env: object = {}, input = '') {
+/** Runs a script in the checkout as the cluster's administrator, with the page's variables, and more PATH. */
+export function shell(plane: ControlPlane, script: string, env = {}, input = '') {
   return execa('bash', ['--norc', '-euo', 'pipefail', '-c', script], {
     cwd: CHECKOUT,
     input,
     env: {
-      PATH: [join(CHECKOUT, 'bin'), dirname(plane.binaries.kubectl), process.env.PATH].join(':'),
       KUBECONFIG: plane.kubeconfig,
       KUBECACHEDIR: join(plane.folder, 'kubectl-cache'),
       NS: DRIVER_NAMESPACE,
       IMAGE,
       ...env,
+      PATH: [join(CHECKOUT, 'bin'), ...(env.PATH ?? []), dirname(plane.binaries.kubectl), process.env.PATH].join(':'),
     },
   });
 }
