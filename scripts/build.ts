@@ -3,6 +3,7 @@ import { fileURLToPath } from 'node:url';
 import { execaNode } from 'execa';
 import { build, type Plugin } from 'esbuild';
 import { bundledLicences } from './bundled-licences.ts';
+import { sbom } from './sbom.ts';
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 
@@ -46,7 +47,8 @@ const { metafile } = await build({
   footer: { js: '})' },
 });
 copyFileSync('scripts/main.cjs', 'dist/main.cjs');
-writeFileSync('dist/THIRD-PARTY-LICENSES.txt', bundledLicences([metafile]));
+writeFileSync('dist/THIRD-PARTY-LICENSES.txt', bundledLicences(metafile));
+writeFileSync('dist/sbom.cdx.json', sbom(metafile));
 
 // V8 refuses a cache that was made under other flags, so it is made by a Node that has none.
 await execaNode('scripts/code-cache.mjs', ['dist/daemon.js'], {

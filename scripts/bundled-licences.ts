@@ -1,17 +1,34 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import type { Metafile } from 'esbuild';
 
-/** The licence of every package that has code in the bundles. */
-export function bundledLicences(metafiles: readonly Metafile[]): string {
-  const folders = metafiles
-    .flatMap(({ outputs }) => Object.values(outputs))
-    .flatMap(({ inputs }) => Object.keys(inputs))
-    .flatMap((path) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(path) ?? []);
-  return [...new Set(folders)].sort().map(licenceOf).join('\n\n');
+export interface Package {
+  folder: string;
+  name: string;
+  version: string;
+  license?: string;
 }
 
-function licenceOf(folder: string): string {
-  const { name, version, license } = JSON.parse(readFileSync(`${folder}/package.json`, 'utf8'));
+/** Undefined for a file of our own. */
+export function packageFolder(file: string): string | undefined {
+  return /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(file)?.[0];
+}
+
+/** Every package that has code in the bundle. */
+export function bundledPackages({ outputs }: Metafile): Package[] {
+  const folders = Object.values(outputs)
+    .flatMap(({ inputs }) => Object.entries(inputs))
+    .flatMap(([file, { bytesInOutput }]) => (bytesInOutput > 0 ? (packageFolder(file) ?? []) : []));
+  return [...new Set(folders)].sort().map((folder) => {
+    const { name, version, license } = JSON.parse(readFileSync(`${folder}/package.json`, 'utf8'));
+    return { folder, name, version, license };
+  });
+}
+
+export function bundledLicences(metafile: Metafile): string {
+  return bundledPackages(metafile).map(licenceOf).join('\n\n');
+}
+
+function licenceOf({ folder, name, version, license }: Package): string {
   const texts = readdirSync(folder)
     .filter((file) => /^(licen[cs]e|copying|notice)/i.test(file))
     .map((file) => readFileSync(`${folder}/${file}`, 'utf8').trim());
