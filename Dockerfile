@@ -16,11 +16,13 @@ RUN npm run build \
 
 FROM ${BASE_IMAGE}
 # Node 25 and later link against libatomic. The launcher starts tini itself, since the pod's command skips ENTRYPOINT.
+# procps is for the runbook's ps and kill.
 RUN apt-get update \
-  && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends libatomic1 libstdc++6 tini \
+  && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends libatomic1 libstdc++6 procps tini \
   && apt-get clean \
   && rm -rf /var/lib/apt/lists/* \
-  && ln -s /opt/compute-domain-daemon/bin/compute-domain-daemon /usr/local/bin/
+  && ln -s /opt/compute-domain-daemon/bin/compute-domain-daemon /usr/local/bin/ \
+  && ln -s /opt/compute-domain-daemon/bin/compute-domain-daemon /usr/local/bin/kubectl-computedomain
 COPY --from=build /usr/local/bin/node /usr/local/bin/node
 COPY --from=build /product /opt/compute-domain-daemon
 ENV PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
@@ -28,7 +30,7 @@ ENV PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
 RUN compute-domain-daemon --version
 
 ARG BASE_IMAGE
-ARG VERSION=0.1.0
+ARG VERSION=0.2.0
 ARG REVISION=""
 ARG SOURCE=""
 LABEL org.opencontainers.image.title="compute-domain-daemon" \

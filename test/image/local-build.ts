@@ -42,7 +42,7 @@ async function addNode(root: string) {
   writeFileSync(join(prefix, 'etc/npmrc'), settings.join('\n'));
 }
 
-/** Resolves to the image's configuration and the folder that holds its files. */
+/** Resolves to the image's configuration, the folder of its files, and a Buildah that knows it as localhost/daemon. */
 export async function buildImage(buildArguments: Record<string, string>) {
   const store = temporaryFolder('image');
   const storage = ['--storage-driver=vfs', `--root=${store}/images`, `--runroot=${store}/run`];
@@ -76,6 +76,7 @@ export async function buildImage(buildArguments: Record<string, string>) {
   );
   const { OCIv1 } = JSON.parse(await buildah('inspect', '--type=image', 'localhost/daemon'));
   return {
+    buildah,
     config: OCIv1.config,
     root: await buildah('mount', await buildah('from', '--pull-never', 'localhost/daemon')),
   };
