@@ -1,5 +1,7 @@
 import { Command, CommanderError } from 'commander';
 import { addCheckCommand } from './cli/check/command.ts';
+import { formatRootHelp } from './cli/help.ts';
+import { addSlurmCommand } from './cli/slurm/command.ts';
 import { addStatusCommand } from './cli/status/command.ts';
 import { addWaitCommand } from './cli/wait/command.ts';
 import { InputError } from './text/input-error.ts';
@@ -14,22 +16,26 @@ const EXIT_USAGE = 2;
 // Unheard, SIGUSR1 opens Node's debugger, and SIGUSR2 ends the process.
 for (const signal of ['SIGUSR1', 'SIGUSR2']) process.on(signal, () => {});
 
-const program = new Command('compute-domain-daemon')
-  .description("Supervises nvidia-imex on one node, and reports the node's readiness to its ComputeDomain.")
+// The launcher sets this when it is called as a plugin of kubectl.
+const program = new Command(process.env['COMPUTE_DOMAIN_COMMAND'] || 'compute-domain-daemon')
+  .description(
+    'Supervises nvidia-imex on each node of a ComputeDomain, and tells whether a job can run there, and if not, why.',
+  )
   .version(VERSION, '--version', 'print the version')
+  .configureHelp({ formatHelp: formatRootHelp })
   .configureOutput({ outputError: () => {} })
   .exitOverride();
 const givenSettings = addSettingFlags(program);
 
+addStatusCommand(program);
+addWaitCommand(program);
+addCheckCommand(program, givenSettings);
 program
   .command('run')
   .description('join the member list, run IMEX, and keep the entry true until SIGTERM')
   .configureHelp({ showGlobalOptions: true })
   .action(async () => (await import('./daemon/run.ts')).run(givenSettings()));
-
-addCheckCommand(program, givenSettings);
-addStatusCommand(program);
-addWaitCommand(program);
+addSlurmCommand(program);
 
 program.parseAsync().catch((error: unknown) => {
   // Commander has printed the help or the version.
