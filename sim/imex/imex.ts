@@ -3,7 +3,8 @@ import { dirname, join } from 'node:path';
 import { readIfPresent } from '../host/program.ts';
 import { until } from '../until.ts';
 import { sharedInstallation } from './install.ts';
-import { JOURNAL_FILE, STEERING_FILE, type JournalEntry, type Steering, type View } from './records.ts';
+import { JOURNAL_FILE, LINKS_FILE, STEERING_FILE, STEERING_SIGNAL } from './records.ts';
+import type { JournalEntry, LinkChange, Steering, View } from './records.ts';
 
 /** IMEX's five seconds, and room for the margin that a daemon adds to them. */
 const HELD_SIGNAL_MS = 6000;
@@ -16,12 +17,11 @@ export class SimulatedImex {
   #steering: Steering = {};
 
   constructor(folder: string, address: string, steering: Steering = {}) {
-    const { bin, fabric } = sharedInstallation();
+    const { bin } = sharedInstallation();
     this.#folder = folder;
     this.env = {
       PATH: `${bin}:${dirname(process.execPath)}:${process.env.PATH}`,
       SIM_IMEX_DIR: folder,
-      SIM_IMEX_FABRIC: fabric,
       SIM_IMEX_ADDRESS: address,
     };
     mkdirSync(folder, { recursive: true });
@@ -34,13 +34,31 @@ export class SimulatedImex {
     const file = join(this.#folder, STEERING_FILE);
     writeFileSync(`${file}.new`, JSON.stringify(this.#steering));
     renameSync(`${file}.new`, file);
+    for (const pid of this.pids()) {
+      try {
+        process.kill(pid, STEERING_SIGNAL);
+      } catch {
+        // It has read the file already, and was told to exit.
+      }
+    }
   }
 
   /** What it saw, oldest first: all of it, or the given kinds of event. */
   journal(...events: JournalEntry['event'][]): JournalEntry[] {
-    const lines = readIfPresent(join(this.#folder, JOURNAL_FILE)).split('\n').slice(0, -1);
-    const entries = lines.map((line) => JSON.parse(line) as JournalEntry);
+    const entries = this.#read<JournalEntry>(JOURNAL_FILE);
     return events.length > 0 ? entries.filter(({ event }) => events.includes(event)) : entries;
+  }
+
+  /** Each change in the true state of its connections, oldest first. The steering's `connections` is not in it. */
+  linkChanges(): LinkChange[] {
+    return this.#read(LINKS_FILE);
+  }
+
+  /** The true state of the newest process's connection to the peer of an index. */
+  link(index: number): string {
+    const pid = this.journal('start').at(-1)?.pid;
+    const last = this.linkChanges().findLast((change) => change.pid === pid && change.index === index);
+    return last?.state ?? 'NEVER_CONNECTED';
   }
 
   /** How many processes have been started. */
@@ -99,7 +117,14 @@ export class SimulatedImex {
             : '';
       return `${new Date(entry.at).toISOString()} imex[${entry.pid}] ${entry.event} ${detail}`.trimEnd();
     });
-    return [`IMEX steering: ${JSON.stringify(this.#steering)}`, ...lines].join('\n');
+    const newest = this.linkChanges().filter(({ pid }) => pid === entries.at(-1)?.pid);
+    const links = Object.fromEntries(newest.map(({ index, state }) => [index, state]));
+    return [`IMEX steering: ${JSON.stringify(this.#steering)}; links: ${JSON.stringify(links)}`, ...lines].join('\n');
+  }
+
+  #read<T>(file: string): T[] {
+    const lines = readIfPresent(join(this.#folder, file)).split('\n').slice(0, -1);
+    return lines.map((line) => JSON.parse(line) as T);
   }
 
   /** The number of a process that has ended may belong to a stranger by now. */

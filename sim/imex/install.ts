@@ -1,4 +1,4 @@
-import { chmodSync, copyFileSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { chmodSync, copyFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { buildSync } from 'esbuild';
@@ -24,15 +24,14 @@ export function installImex(bin: string): void {
   for (const file of [imex, `${imex}-ctl`]) chmodSync(file, 0o755);
 }
 
-let shared: { bin: string; fabric: string } | undefined;
+let shared: { bin: string } | undefined;
 
-/** One installation for all the simulated IMEXes of this process, and the folder in which they find one another. */
-export function sharedInstallation(): { bin: string; fabric: string } {
+/** One installation for all the simulated IMEXes of this process. */
+export function sharedInstallation(): { bin: string } {
   if (!shared) {
     const folder = temporaryFolder('imex');
     writeFileSync(join(folder, 'package.json'), '{"type":"commonjs"}');
-    shared = { bin: join(folder, 'bin'), fabric: join(folder, 'fabric') };
-    mkdirSync(shared.fabric);
+    shared = { bin: join(folder, 'bin') };
     installImex(shared.bin);
   }
   return shared;

@@ -7,6 +7,8 @@ const DEFAULTS: Config = {
   SERVER_PORT: '50000',
   IMEX_NODE_CONFIG_FILE: '/etc/nvidia-imex/nodes_config.cfg',
   IMEX_CMD_ENABLED: '0',
+  IMEX_WAIT_FOR_QUORUM: 'RECOVERY',
+  IMEX_NODE_DISCONNECTED_GRACE_TIME: '-1',
 };
 
 export function readLines(file: string): string[] {

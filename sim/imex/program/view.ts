@@ -9,7 +9,7 @@ function canonical(address: string): string {
 }
 
 /** Through the hosts file alone, where the first line for a name wins. */
-function resolve(names: string[]): (string | null)[] {
+export function resolve(names: string[]): (string | null)[] {
   const lines = readLines(process.env.HOSTS_FILE ?? '/etc/hosts').map((line) => line.toLowerCase().split(/\s+/));
   return names.map((name) => {
     const address = isIP(name) ? name : lines.find((line) => line.includes(name.toLowerCase(), 1))?.[0];
@@ -21,8 +21,7 @@ function resolve(names: string[]): (string | null)[] {
 function ownAddresses(config: Config): string[] {
   const given = process.env.SIM_IMEX_ADDRESS || config.BIND_INTERFACE_IP;
   if (given) return [canonical(given)];
-  const addresses = Object.values(networkInterfaces()).flatMap((list = []) => list.map(({ address }) => address));
-  return [...addresses, canonical(config.IMEX_CMD_BIND_INTERFACE_IP ?? '')];
+  return Object.values(networkInterfaces()).flatMap((list = []) => list.map(({ address }) => address));
 }
 
 function tlsDigest(config: Config): string | undefined {
