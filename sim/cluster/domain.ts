@@ -25,6 +25,11 @@ export interface DomainOptions {
   namespace?: string;
   numNodes?: number;
   mode?: Mode;
+  /**
+   * Its pods are static daemons, and `uid` stands for the ComputeDomainDaemonSet's. The ComputeDomain has no daemons
+   * or entries of its own, and the controller leaves it alone.
+   */
+  isStatic?: boolean;
   /** Slots in a clique. Default 18. */
   maxNodes?: number;
   /** For every pod, under its own `env`. */
@@ -49,6 +54,9 @@ export class Domain {
   /** The object's path in the API. */
   readonly path: string;
   readonly mode: Mode;
+  readonly isStatic: boolean;
+  /** The label that has `uid` on its pods and cliques. */
+  readonly label: string;
   readonly maxNodes: number;
   readonly probePeriodMs: number;
   readonly ports: Ports;
@@ -66,7 +74,9 @@ export class Domain {
     this.caches = caches;
     this.name = metadata.name;
     this.namespace = metadata.namespace ?? 'default';
-    this.uid = metadata.uid;
+    this.isStatic = options.isStatic ?? false;
+    this.uid = this.isStatic ? randomUUID() : metadata.uid;
+    this.label = this.isStatic ? `${DOMAIN_LABEL}DaemonSet` : DOMAIN_LABEL;
     this.path = `${domainsIn(this.namespace)}/${this.name}`;
     this.mode = options.mode ?? 'clique';
     this.maxNodes = options.maxNodes ?? 18;
@@ -177,7 +187,7 @@ export class Domain {
   }
 
   #own(collection: string): string {
-    return `${collection}?labelSelector=${encodeURIComponent(`${DOMAIN_LABEL}=${this.uid}`)}`;
+    return `${collection}?labelSelector=${encodeURIComponent(`${this.label}=${this.uid}`)}`;
   }
 
   /** Stands for `/imexd`, which belongs to the node and outlives its pods. */

@@ -1,6 +1,6 @@
 // What the driver's DaemonSet and its CDI edits give a daemon.
 import type { V1Pod } from '@kubernetes/client-node';
-import { DOMAIN_LABEL, DRIVER_NAMESPACE, SERVICE_ACCOUNT } from '../control-plane/driver.ts';
+import { DRIVER_NAMESPACE, SERVICE_ACCOUNT } from '../control-plane/driver.ts';
 import type { Domain } from './domain.ts';
 import type { Mode } from './objects.ts';
 import type { Pod } from './pod.ts';
@@ -9,7 +9,7 @@ export const STOCK_FLAGS = ['-v', '4'];
 
 export function podManifest(domain: Domain, nodeName: string, image = 'compute-domain-daemon:sim'): V1Pod {
   return {
-    metadata: { generateName: `${domain.name}-daemon-`, labels: { [DOMAIN_LABEL]: domain.uid } },
+    metadata: { generateName: `${domain.name}-daemon-`, labels: { [domain.label]: domain.uid } },
     spec: {
       nodeName,
       serviceAccountName: SERVICE_ACCOUNT,
@@ -26,11 +26,12 @@ function featureGates(mode: Mode): string {
 }
 
 export function stockVariables(domain: Domain, pod: Pod): Record<string, string> {
+  const { uid, name, namespace } = domain;
   return {
     CLIQUE_ID: pod.clique,
-    COMPUTE_DOMAIN_UUID: domain.uid,
-    COMPUTE_DOMAIN_NAME: domain.name,
-    COMPUTE_DOMAIN_NAMESPACE: domain.namespace,
+    ...(domain.isStatic
+      ? { COMPUTE_DOMAIN_DAEMONSET_UID: uid }
+      : { COMPUTE_DOMAIN_UUID: uid, COMPUTE_DOMAIN_NAME: name, COMPUTE_DOMAIN_NAMESPACE: namespace }),
     NODE_NAME: pod.nodeName,
     POD_IP: pod.address,
     POD_UID: pod.uid,

@@ -1,4 +1,6 @@
 export const DOMAIN_LABEL = 'resource.nvidia.com/computeDomain';
+/** Static daemons and their cliques carry it in place of the domain's label. */
+export const DAEMONSET_LABEL = 'resource.nvidia.com/computeDomainDaemonSet';
 export const CLIQUE_LABEL = 'resource.nvidia.com/computeDomain.cliqueID';
 
 /** One line of a member list, as it is stored: anyone may have written it, so nothing in it is checked yet. */

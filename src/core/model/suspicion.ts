@@ -1,0 +1,48 @@
+import type { PodFacts } from './pod.ts';
+
+export const SUSPICION_ANNOTATION = 'compute-domain-daemon/suspicion';
+
+/** What a daemon writes on the pod of a member whose ports are silent. Whoever has a sign of life removes it. */
+export interface Suspicion {
+  id: string;
+  /** The node that raised it. */
+  by: string;
+  /** The pod's Ready condition at the time. It is compared as text: once the pod has been Ready, the suspicion is void. */
+  unreadySince: string;
+  /** It has stood for `DEAD_MEMBER_TIMEOUT`. */
+  dead: boolean;
+  /** The UID of the pod whose daemon has reserved the removal of the dead member's entry. */
+  replacement?: string | undefined;
+}
+
+type Suspect = Pick<PodFacts, 'annotations' | 'ready' | 'readySince'>;
+
+/** Anyone who may patch pods can write the annotation, so one of the wrong shape is none. */
+export function parseSuspicion(text: string | undefined): Suspicion | undefined {
+  if (text === undefined) return undefined;
+  let value: Partial<Record<keyof Suspicion, unknown>> | null;
+  try {
+    value = JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+  const { id, by, unreadySince, dead, replacement } = value ?? {};
+  if (typeof id !== 'string' || typeof by !== 'string' || typeof unreadySince !== 'string') return undefined;
+  return {
+    id,
+    by,
+    unreadySince,
+    dead: dead === true,
+    replacement: typeof replacement === 'string' ? replacement : undefined,
+  };
+}
+
+/** The suspicion that stands against the pod. */
+export function suspicionOf({ annotations, ready, readySince }: Suspect): Suspicion | undefined {
+  const suspicion = ready ? undefined : parseSuspicion(annotations[SUSPICION_ANNOTATION]);
+  return suspicion?.unreadySince === (readySince ?? '') ? suspicion : undefined;
+}
+
+export function isDeclaredDead(pod: Suspect): boolean {
+  return suspicionOf(pod)?.dead ?? false;
+}
