@@ -5,6 +5,7 @@ import { fileURLToPath } from 'node:url';
 import { tolerate } from '../control-plane/api.ts';
 import type { Credentials } from '../control-plane/control-plane.ts';
 import { hostAndPort } from '../host/claims.ts';
+import { isAlive } from '../host/processes.ts';
 import { lastLines, Program, readIfPresent, type Exit } from '../host/program.ts';
 import { silence } from '../host/silence.ts';
 import { SimulatedImex } from '../imex/imex.ts';
@@ -31,6 +32,8 @@ export interface PodOptions {
   server?: string;
   imex?: Steering;
   image?: string;
+  /** Run it under the keeper, as a container's first process does. `pid` and `signal` are then the keeper's. */
+  keeper?: boolean;
   /** Another build of the command. */
   command?: string;
   /** False: create the pod and its files, and leave it to `start()` to run the daemon. */
@@ -100,6 +103,7 @@ export class Pod {
       RUNTIME_DIR: this.runtimeDir,
       KUBECONFIG: this.credentials.kubeconfig,
       HTTP_ENDPOINT: endpoint,
+      ...(options.keeper && { KEEP_SUPERVISOR: 'true' }),
       ...options.env,
     };
     this.kubelet = new Kubelet(domain.plane.api, domain.caches.pods, this);
@@ -108,6 +112,12 @@ export class Pod {
   /** The supervisor's. */
   get pid(): number | undefined {
     return this.#programs.at(-1)?.pid;
+  }
+
+  /** With or without a keeper, once it has claimed its folder, and for as long as it lives. */
+  supervisorPid(): number | undefined {
+    const pid = Number.parseInt(readIfPresent(join(this.runtimeDir, 'supervisor')), 10);
+    return pid && isAlive(pid) ? pid : undefined;
   }
 
   /** How the supervisor ended, if it has. Nothing starts it again unasked, so a test sees every crash. */

@@ -16,15 +16,32 @@ export const STATE_LIFETIME_MS = 10_000;
 export const LONGEST_LOOP_AGE_MS = 10_000;
 
 export const QUERY_PERIOD_MS = 2000;
-export const QUERY_DEADLINE_MS = 3000;
+/** An answer is overdue after this long, or after twice as long as recent ones have taken. */
+export const QUERY_PATIENCE_MS = 2800;
+export const QUERY_DEADLINE_MS = GIVEN.probeTimeoutMs;
+/** How long the entry stays Ready on an old answer while no query can be made. */
+export const LONGEST_UNSEEN_MS = 60_000;
 /** A deadline that is noticed this much too late shows that the supervisor was frozen, and says nothing about IMEX. */
 export const LATE_MS = 1000;
 export const SIGNAL_WINDOW_MS = GIVEN.imexSignalWindowMs + 50;
 
-export const CONNECTIONS_PERIOD_MS = 60_000;
+/** A signal waits this long after the last new address for another: with no daemon on its way, and with one. */
+export const HOLD_MS = { alone: 400, arriving: 3000 } as const;
+export const LONGEST_HOLD_MS = 5000;
+
+/** Between questions about connections, while all are up. */
+export const CONNECTIONS_PERIOD_MS = 15_000;
+/** The same while one is not. */
+export const CONNECTIONS_RETRY = { firstMs: 250, longestMs: 3000 } as const;
 export const CONNECTIONS_DEADLINE_MS = 10_000;
-/** How long a new connection may take. The peer may get its own SIGUSR1 only when its window ends. */
+/** How long a new connection may take. The peer's own SIGUSR1 may wait for its window, or be held. */
 export const NEW_PEER_PATIENCE_MS = 10_000;
+
+/** The keeper's own durations are in bin/compute-domain-daemon. */
+export const HEARTBEAT_MS = 3000;
+/** `check` asks the supervisor when the state file is stale, and IMEX itself when that gives no answer. */
+export const SOCKET_DEADLINE_MS = 2000;
+export const CHECK_QUERY_DEADLINE_MS = 7000;
 
 export const TERMINATION_GRACE_MS = 15_000;
 export const LEAVE_DEADLINE_MS = 17_000;

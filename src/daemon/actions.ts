@@ -1,3 +1,4 @@
+import type { execa } from 'execa';
 import type { Measure } from '../core/model/measurement.ts';
 import type { NodeView } from '../core/model/node-view.ts';
 import type { QueryResult } from '../core/supervision/child.ts';
@@ -7,9 +8,13 @@ import type { ChildEvent } from '../core/supervision/supervision.ts';
 import { CONNECTIONS_DEADLINE_MS, QUERY_DEADLINE_MS, TERMINATION_GRACE_MS } from '../core/timing.ts';
 import type { Log } from '../text/log.ts';
 import type { ImexFiles } from './imex/files.ts';
-import { listensOn } from './imex/proc.ts';
-import { ImexProcess } from './imex/process.ts';
+import { ImexOutput, lastErrorIn, quotedError } from './imex/output.ts';
+import { withSlotNames } from './imex/private-hosts.ts';
+import { adoptImex, spawnImex, type ImexProcess } from './imex/process.ts';
+import { IMEX } from './imex/programs.ts';
 import { ImexQueries } from './imex/queries.ts';
+import { inspectProcess, listensOn, type ProcessId } from './proc.ts';
+import { runtimeFiles } from './runtime-files.ts';
 import { probePort } from './tcp-probe.ts';
 
 const PORT_DEADLINE_MS = 500;
@@ -23,8 +28,8 @@ const SKIPS = {
 
 export interface ActionsOptions {
   files: ImexFiles;
-  /** No IMEX is spawned before this has resolved. */
-  leftoversGone: Promise<void>;
+  runtimeDir: string;
+  outputOffset: number;
   log: Log;
   measure: Measure;
 }
@@ -38,27 +43,43 @@ export interface Outcome {
 /** Carries out the core's actions on the real child and files, and says what it does. */
 export class Actions {
   lastSignal: NodeView['lastSignal'] = null;
+  readonly output: ImexOutput;
   readonly #options: ActionsOptions;
-  readonly #process: ImexProcess;
   readonly #queries: ImexQueries;
+  #process: ImexProcess | undefined;
+  #execa: typeof execa | undefined;
   #lastQuery = 0;
   #ending = false;
 
   constructor(options: ActionsOptions) {
+    const { files, runtimeDir, outputOffset, log } = options;
     this.#options = options;
-    this.#process = new ImexProcess(options.files.configPath);
-    this.#queries = new ImexQueries(options.files.configPath);
+    this.#queries = new ImexQueries(files.configPath, runtimeDir);
+    this.output = new ImexOutput(runtimeFiles(runtimeDir).output, outputOffset, log);
+  }
+
+  get imex(): ProcessId | undefined {
+    return this.#process?.id;
+  }
+
+  /** Resolves when that IMEX has ended. */
+  adopt(id: ProcessId, onStopOrContinue: () => void): Promise<ChildEvent> {
+    this.#options.log.info('IMEXAdopted', 'took over the nvidia-imex of the last supervisor', { pid: id.pid });
+    return this.#follow(adoptImex(id, onStopOrContinue));
   }
 
   /** What gives no event of its own, and so is looked at in each turn. */
   observe(): ChildEvent[] {
-    const events: ChildEvent[] = [{ kind: 'run-state', stopped: this.#process.isStopped() }];
-    return this.#options.files.hostsTouched() ? [...events, { kind: 'files-touched' }] : events;
+    const seen = this.imex && inspectProcess(this.imex.pid);
+    const events: ChildEvent[] = seen ? [{ kind: 'run-state', stopped: seen.state === 'T' }] : [];
+    return this.#options.files.hostsTouched(this.imex?.pid) ? [...events, { kind: 'files-touched' }] : events;
   }
 
   perform(action: Action): Outcome {
     const { files, log, measure } = this.#options;
     switch (action.kind) {
+      case 'compare-files':
+        return { now: { kind: 'files-compared', layout: action.layout, same: files.holds(action.layout) } };
       case 'write-files': {
         const { layout, skipped } = action;
         if (skipped) {
@@ -66,7 +87,7 @@ export class Actions {
           const line = skipped === 'removal' ? log.info : log.debug;
           line('SignalSkipped', `no SIGUSR1: ${SKIPS[skipped]}`, { cause: skipped });
         }
-        return { now: { kind: 'files-written', layout, error: files.write(layout) } };
+        return { now: { kind: 'files-written', layout, error: files.write(layout, this.imex?.pid) } };
       }
       case 'check-port':
         return { later: this.#checkPort() };
@@ -74,13 +95,16 @@ export class Actions {
         return this.#spawn(action.identity);
       case 'query':
         return { later: this.#query(action).then((result) => ({ kind: 'query-ended', id: action.id, result })) };
+      case 'wait-on':
+        log.debug('QueryOverdue', 'nvidia-imex-ctl -q has not answered yet');
+        return {};
       case 'read-connections': {
         const row = this.#queries.ownRow(action.position, CONNECTIONS_DEADLINE_MS);
         return { later: row.then((answer) => ({ kind: 'connections-read', id: action.id, answer })) };
       }
       case 'signal': {
         const { reason } = action;
-        this.#process.signal('SIGUSR1');
+        this.#process?.signal('SIGUSR1');
         this.lastSignal = { at: new Date().toISOString(), reason };
         measure({ kind: 'signal-sent', reason });
         const gained = action.gained.map(([name, address]) => `${name} is ${address}`).join(', ');
@@ -91,14 +115,15 @@ export class Actions {
         const { cause } = action;
         this.#ending = true;
         // A stopped process handles SIGTERM only once it runs.
-        this.#process.signal('SIGCONT', 'SIGTERM');
+        this.#process?.signal('SIGCONT');
+        this.#process?.signal('SIGTERM');
         if (cause === 'identity' || cause === 'unresponsive') measure({ kind: 'restart', reason: cause });
         const line = cause === 'shutdown' ? log.info : log.warn;
         line('IMEXTerminating', `ending nvidia-imex because ${STOP_CAUSES[cause]}`);
         return {};
       }
       case 'kill':
-        this.#process.signal('SIGKILL');
+        this.#process?.signal('SIGKILL');
         log.warn('IMEXKilled', `nvidia-imex did not end within ${TERMINATION_GRACE_MS / 1000} s of SIGTERM`);
         return {};
     }
@@ -110,23 +135,35 @@ export class Actions {
     await this.#queries.cancel();
   }
 
+  /** execa is loaded meanwhile, and not at the start, so that the join is on its way by then. */
   async #checkPort(): Promise<ChildEvent> {
-    await this.#options.leftoversGone;
-    const [foreign] = await Promise.all([this.#portIsOpen(), this.#process.load()]);
+    const [foreign, library] = await Promise.all([this.#portIsOpen(), import('execa')]);
+    this.#execa = library.execa;
     return { kind: 'port-checked', foreign };
   }
 
   #spawn(identity: string): Outcome {
-    const { log, measure } = this.#options;
-    const { pid, ended } = this.#process.spawn();
-    this.#ending = false;
-    const later = ended.then((how): ChildEvent => {
-      if (!this.#ending) measure({ kind: 'restart', reason: 'exited' });
-      return { kind: 'exited', how };
-    });
-    if (pid === undefined) return { later };
+    const { files, runtimeDir, log } = this.#options;
+    if (!this.#execa) throw new Error('the port has not been checked');
+    const later = this.#follow(
+      spawnImex(this.#execa, withSlotNames(runtimeDir, IMEX, ['-c', files.configPath]), this.output.destination()),
+    );
+    if (!this.imex) return { later };
+    const { pid } = this.imex;
     log.info('IMEXSpawned', `started nvidia-imex with ${identity}`, { pid });
-    return { now: { kind: 'spawned', pid, identity }, later };
+    return { now: { kind: 'spawned', pid }, later };
+  }
+
+  async #follow(imex: ImexProcess): Promise<ChildEvent> {
+    const { files, measure } = this.#options;
+    this.#process = imex;
+    this.#ending = false;
+    const how = await imex.ended;
+    this.#process = undefined;
+    this.output.copy(true);
+    if (!this.#ending) measure({ kind: 'restart', reason: 'exited' });
+    const error = imex.id && (this.output.lastError() ?? lastErrorIn(files.config.settings.get('LOG_FILE_NAME')));
+    return { kind: 'exited', how: error ? `${how}, after the error ${quotedError(error)}` : how };
   }
 
   async #query({ id, pid, port }: Action & { kind: 'query' }): Promise<QueryResult> {

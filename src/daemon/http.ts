@@ -1,4 +1,5 @@
 import { createServer, type IncomingMessage, type Server } from 'node:http';
+import type { Socket } from 'node:net';
 import type { Tally } from '../core/model/measurement.ts';
 import type { NodeView } from '../core/model/node-view.ts';
 import { LONGEST_LOOP_AGE_MS } from '../core/timing.ts';
@@ -51,8 +52,18 @@ export function routes(loop: { view: NodeView; turnedAt: number }, tally: Tally,
   };
 }
 
+/** No client can use up its descriptors or memory, or keep a probe out. */
 export function createRouteServer(reply: Routes): Server {
+  /** The one that has been quiet for longest comes first. */
+  const connections = new Set<Socket>();
+  const answering = new WeakSet<Socket>();
   const server = createServer({ headersTimeout: 10_000, requestTimeout: 10_000 }, (request, response) => {
+    const { socket } = request;
+    // A client that asks again before it has been answered may never read any answer.
+    if (answering.has(socket) || !connections.delete(socket)) return void socket.destroy();
+    connections.add(socket);
+    answering.add(socket);
+    response.on('finish', () => answering.delete(socket));
     void reply(request)
       .catch((error: unknown): Reply => ({ code: 500, body: `${messageOf(error)}\n` }))
       .then(({ code, body, type = TEXT }) => {
@@ -60,8 +71,11 @@ export function createRouteServer(reply: Routes): Server {
         response.writeHead(code, headers).end(body);
       });
   });
-  server.maxConnections = MOST_CONNECTIONS;
-  return server;
+  return server.on('connection', (socket) => {
+    connections.add(socket.on('close', () => connections.delete(socket)));
+    const [quietest] = connections;
+    if (quietest && connections.size > MOST_CONNECTIONS) connections.delete(quietest.destroy());
+  });
 }
 
 /** A port that is taken is a warning, and is tried again. */

@@ -1,7 +1,8 @@
 import type { NodeView } from '../core/model/node-view.ts';
 import { healthOf } from '../core/supervision/explain.ts';
 import { failureOf, nextStep, type Action, type SupervisionRules } from '../core/supervision/next-step.ts';
-import { afterEvent, INITIAL, type ChildEvent } from '../core/supervision/supervision.ts';
+import { isBeingAdopted } from '../core/supervision/record.ts';
+import { afterEvent, type ChildEvent, type Supervision } from '../core/supervision/supervision.ts';
 import { LONGEST_SLEEP_MS } from '../core/timing.ts';
 import { messageOf } from '../text/printable.ts';
 import type { Actions } from './actions.ts';
@@ -11,10 +12,16 @@ import type { Viewer } from './view.ts';
 
 export interface LoopParts {
   rules: SupervisionRules;
+  /** `INITIAL`, or that of an adoption. */
+  state: Supervision;
   source: MemberSource;
-  actions: Pick<Actions, 'observe' | 'perform'>;
-  stateFile: Pick<StateFile, 'renew'>;
+  actions: Pick<Actions, 'observe' | 'perform' | 'output'>;
   viewer: Pick<Viewer, 'update'>;
+  stateFile: Pick<StateFile, 'renew'>;
+  /** Why `check` cannot learn this node's health, if it cannot. */
+  probeError: () => string | undefined;
+  saveRecord: (state: Supervision, view: NodeView, now: number) => void;
+  heartbeat: (now: number) => void;
 }
 
 /** The daemon's one loop. Everything else stores what it has learnt, and wakes it. */
@@ -24,19 +31,20 @@ export class Loop {
   turnedAt = -Infinity;
   readonly #parts: LoopParts;
   readonly #events: ChildEvent[] = [];
-  #state = INITIAL;
+  #state: Supervision;
   #next: { at: number; cancel: () => void } | undefined;
   #onChildGone: (() => void) | undefined;
 
   /** Starts the source, and makes the first turn. */
   constructor(parts: LoopParts) {
     this.#parts = parts;
+    this.#state = parts.state;
     parts.source.start(this.wake);
     this.view = this.#turn();
   }
 
   #turn(): NodeView {
-    const { source, actions, stateFile, viewer } = this.#parts;
+    const { source, actions, viewer, stateFile, probeError, saveRecord, heartbeat } = this.#parts;
     const now = performance.now();
     // Before anything that could throw, so that there always is a next turn.
     this.#next?.cancel();
@@ -45,14 +53,20 @@ export class Loop {
     this.turnedAt = now;
 
     const observed = source.observe(now);
-    this.#events.push({ kind: 'placement', placement: observed.placement }, ...actions.observe());
+    const { placement, arriving } = observed;
+    this.#events.push({ kind: 'placement', placement, arriving }, ...actions.observe());
     this.#turnBy(this.#stepChild(now));
-    // What the file says leaves out the file's own failure, or writing it would be a change each time.
-    const probeError = stateFile.renew(healthOf(this.#state), now);
-    this.view = viewer.update(this.#state, healthOf(this.#state, probeError), observed, now);
-    if (!('pid' in this.#state.child)) this.#onChildGone?.();
-    this.#turnBy(source.publish(this.view, now));
-    return this.view;
+    this.#turnBy(now + actions.output.copy());
+    const state = this.#state;
+    const view = (this.view = viewer.update(state, healthOf(state, probeError()), observed, now));
+    if (!('pid' in state.child)) this.#onChildGone?.();
+    saveRecord(state, view, now);
+    if (!isBeingAdopted(state)) {
+      stateFile.renew(view, now);
+      this.#turnBy(source.publish(view, now));
+    }
+    heartbeat(now);
+    return view;
   }
 
   /** Acts until there is nothing left to do now. Returns when there will be. */

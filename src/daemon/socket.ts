@@ -4,13 +4,13 @@ import { get, type IncomingMessage, type Server } from 'node:http';
 import { basename } from 'node:path';
 import { json } from 'node:stream/consumers';
 import type { NodeView } from '../core/model/node-view.ts';
+import { SOCKET_DEADLINE_MS } from '../core/timing.ts';
 import { Troubles, type Log } from '../text/log.ts';
 import { createRouteServer, type Routes } from './http.ts';
 import { unwritable } from './replace-file.ts';
 import { runtimeFiles } from './runtime-files.ts';
 
 const LOOK_GAP_MS = 5000;
-const ASK_DEADLINE_MS = 2000;
 
 /** A socket's address holds only 107 bytes, so it goes through a descriptor of the folder. */
 function shortAddress(runtimeDir: string): { address: string; release: () => void } {
@@ -19,8 +19,8 @@ function shortAddress(runtimeDir: string): { address: string; release: () => voi
   return { address, release: () => closeSync(folder) };
 }
 
-/** Listens, and does so again if the socket could not be made or is removed. Returns the way to close it. */
-export function serveSocket(runtimeDir: string, reply: Routes, log: Log): () => void {
+/** Listens, and does so again if the socket could not be made or is removed. */
+export function serveSocket(runtimeDir: string, reply: Routes, log: Log): { isOpen(): boolean; close(): void } {
   const path = runtimeFiles(runtimeDir).socket;
   const troubles = new Troubles(log, 'SocketUnavailable');
   const warn = (error: unknown): void =>
@@ -31,8 +31,9 @@ export function serveSocket(runtimeDir: string, reply: Routes, log: Log): () => 
     open?.release();
     open = undefined;
   };
+  const isOpen = (): boolean => open?.server.listening === true && existsSync(path);
   const ensure = (): void => {
-    if (open?.server.listening && existsSync(path)) return;
+    if (isOpen()) return;
     try {
       close();
       rmSync(path, { force: true });
@@ -46,7 +47,7 @@ export function serveSocket(runtimeDir: string, reply: Routes, log: Log): () => 
   };
   ensure();
   setInterval(ensure, LOOK_GAP_MS);
-  return close;
+  return { isOpen, close };
 }
 
 /** The running supervisor's view. Rejects, with the system's `code` if there is one, when none answers in time. */
@@ -57,13 +58,13 @@ export async function askSupervisor(runtimeDir: string): Promise<NodeView> {
       socketPath: address,
       path: '/status',
       agent: false,
-      signal: AbortSignal.timeout(ASK_DEADLINE_MS),
+      signal: AbortSignal.timeout(SOCKET_DEADLINE_MS),
     };
     const response = await new Promise<IncomingMessage>((resolve, reject) => get(request, resolve).on('error', reject));
     return (await json(response)) as NodeView;
   } catch (error) {
     const { code } = error as NodeJS.ErrnoException;
-    const why = code === 'ABORT_ERR' ? `none within ${ASK_DEADLINE_MS / 1000} s` : (code ?? 'not a view');
+    const why = code === 'ABORT_ERR' ? `none within ${SOCKET_DEADLINE_MS / 1000} s` : (code ?? 'not a view');
     throw Object.assign(new Error(`${runtimeFiles(runtimeDir).socket} gives no answer (${why})`), { code });
   } finally {
     release();

@@ -1,11 +1,12 @@
 import { readFileSync, rmSync, writeFileSync } from 'node:fs';
-import type { Health } from '../core/model/health.ts';
+import type { NodeView } from '../core/model/node-view.ts';
+import { describeGivenUp } from '../core/supervision/connections.ts';
 import { STATE_LIFETIME_MS, STATE_RENEWAL_MS } from '../core/timing.ts';
 import { messageOf, printable, shortened } from '../text/printable.ts';
 import { replaceFile } from './replace-file.ts';
 import { runtimeFiles } from './runtime-files.ts';
 
-/** So that the line always fits in the disk block that the file already has. */
+/** So that the lines always fit in the disk block that the file already has. */
 const LONGEST_MESSAGE = 1000;
 
 /** The clock that the launcher can read with no program but the shell. */
@@ -13,26 +14,30 @@ export function uptimeSeconds(): number {
   return Math.floor(Number.parseFloat(readFileSync('/proc/uptime', 'latin1')));
 }
 
-/** The line that `check` reads: `<deadline> <pass|fail> <reason>: <message>`. */
+/**
+ * The two lines that `check` reads: `<deadline> <pass|fail> <reason>: <message>`, and for `--imex-peers` either `pass`
+ * or `fail <reason>: <message>`.
+ */
 export class StateFile {
   readonly #path: string;
-  #last: { verdict: string; at: number; error: string | undefined } | undefined;
+  #last: { text: string; at: number; error: string | undefined } | undefined;
 
   constructor(runtimeDir: string) {
     this.#path = runtimeFiles(runtimeDir).state;
   }
 
-  /** Writes it if it has changed or is getting old. Returns why it cannot be written, if it cannot. */
-  renew({ serving, reason, message }: Health, now: number): string | undefined {
-    const verdict = `${serving ? 'pass' : 'fail'} ${reason}: ${shortened(printable(message), LONGEST_MESSAGE)}`;
-    if (this.#last?.verdict !== verdict || now - this.#last.at >= STATE_RENEWAL_MS) {
-      this.#last = {
-        verdict,
-        at: now,
-        error: this.#write(`${uptimeSeconds() + STATE_LIFETIME_MS / 1000} ${verdict}\n`),
-      };
-    }
-    return this.#last.error;
+  /** Why it could not be written the last time, if it could not. */
+  get error(): string | undefined {
+    return this.#last?.error;
+  }
+
+  /** Writes it if it has changed or is getting old. */
+  renew({ serving, reason, message, peers }: NodeView, now: number): void {
+    const line = (why: string): string => shortened(printable(why), LONGEST_MESSAGE);
+    const givenUp = describeGivenUp(peers);
+    const text = `${serving ? 'pass' : 'fail'} ${reason}: ${line(message)}\n${givenUp ? `fail ${line(givenUp)}` : 'pass'}\n`;
+    if (this.#last?.text === text && now - this.#last.at < STATE_RENEWAL_MS) return;
+    this.#last = { text, at: now, error: this.#write(text) };
   }
 
   remove(): void {
@@ -43,14 +48,15 @@ export class StateFile {
     }
   }
 
-  #write(line: string): string | undefined {
+  #write(text: string): string | undefined {
+    const content = (): string => `${uptimeSeconds() + STATE_LIFETIME_MS / 1000} ${text}`;
     try {
-      replaceFile(this.#path, line);
+      replaceFile(this.#path, content());
       return undefined;
     } catch (error) {
       try {
-        // A full disk has no room for a second file, but the first can be overwritten. Only its first line is read.
-        writeFileSync(this.#path, line, { flag: 'r+' });
+        // A full disk has no room for a second file, but the first can be overwritten. Only two lines of it are read.
+        writeFileSync(this.#path, content(), { flag: 'r+' });
         return undefined;
       } catch {
         return messageOf(error);

@@ -1,8 +1,18 @@
-import { writeSync } from 'node:fs';
+import { fstatSync, writeSync } from 'node:fs';
+import { Socket } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { SILENT_LOG, type Log, type LogFields, type LogLine } from './log.ts';
-import { printable } from './printable.ts';
+import { counted, printable } from './printable.ts';
 
 const DEBUG_VERBOSITY = 5;
+const LONGEST_BACKLOG = 1024 * 1024;
+const FLUSH_MS = 500;
+
+export interface StderrLog extends Log {
+  dropped(): number;
+  /** For the last lines before an exit. It gives up on a reader that has stalled. */
+  flush(): Promise<void>;
+}
 
 export type Level = 'error' | 'warn' | 'info' | 'debug';
 export type LogFormat = 'text' | 'json';
@@ -26,17 +36,40 @@ export function formatLine(
   return printable(`${time.toISOString()} ${level.toUpperCase().padEnd(5)} ${reason}: ${message}${pairs.join('')}`);
 }
 
-/** One line on standard error for each event. */
-export function createLog({ format, verbosity }: { format: LogFormat; verbosity: number }): Log {
+/** One line on standard error for each event. It never waits for the reader, and counts what it drops instead. */
+export function createLog({ format, verbosity }: { format: LogFormat; verbosity: number }): StderrLog {
+  // Node's own stderr may wait for a pipe or a socket. A file never has a reader to wait for.
+  const stat = fstatSync(2);
+  const pipe = stat.isFIFO() || stat.isSocket() ? new Socket({ fd: 2, readable: false }) : undefined;
+  let dropped = 0;
+  let told = 0;
   const at =
     (level: Level): LogLine =>
     (reason, message, fields = {}) => {
+      const line = `${formatLine(format, new Date(), level, reason, message, fields)}\n`;
       try {
-        writeSync(2, `${formatLine(format, new Date(), level, reason, message, fields)}\n`);
+        if (!pipe) writeSync(2, line);
+        else if (pipe.writable && pipe.writableLength < LONGEST_BACKLOG) pipe.write(line);
+        else dropped += 1;
       } catch {
-        // A log that is closed or full must not end the supervisor, and IMEX with it.
+        // The disk is full, or the descriptor is closed.
+        dropped += 1;
       }
     };
-  const debug = verbosity >= DEBUG_VERBOSITY ? at('debug') : SILENT_LOG.debug;
-  return { error: at('error'), warn: at('warn'), info: at('info'), debug };
+  pipe
+    ?.on('error', () => {})
+    .on('drain', () => {
+      if (dropped > told)
+        at('warn')('LogLinesDropped', `${counted(dropped - told, 'line')} dropped, because nobody read the log`);
+      told = dropped;
+    });
+  return {
+    error: at('error'),
+    warn: at('warn'),
+    info: at('info'),
+    debug: verbosity >= DEBUG_VERBOSITY ? at('debug') : SILENT_LOG.debug,
+    dropped: () => dropped,
+    flush: () =>
+      Promise.race([new Promise<void>((done) => (pipe ? pipe.write('', () => done()) : done())), sleep(FLUSH_MS)]),
+  };
 }

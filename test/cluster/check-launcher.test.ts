@@ -38,7 +38,7 @@ describe('check gives one verdict in every shell and in Node', { concurrency: 2 
     ['now+55 maybe Odd: verdict\n', /^NotReady Odd: verdict$/],
     ['now+0 pass IMEXReady: fine\n', stale],
     ['now+600 pass IMEXReady: fine\n', stale],
-    [undefined, /^NotReady NoSupervisor: there is no /],
+    [undefined, /^NotReady NoSupervisor: there is no .* is still starting, /],
     ['', garbage],
     ['12x pass IMEXReady: fine\n', garbage],
     ['99999999999999999999 pass IMEXReady: fine\n', garbage],
@@ -53,6 +53,21 @@ describe('check gives one verdict in every shell and in Node', { concurrency: 2 
       for (const shell of SHELLS) {
         const { exitCode, stdout } = await run(shell, [LAUNCHER, 'check'], folder);
         assert.deepEqual([exitCode, stdout], [inNode.exitCode, inNode.stdout], shell);
+      }
+    });
+  }
+
+  for (const [state, line] of [
+    ['now+55 pass IMEXReady: fine\npass\nfail left over', 'Ready IMEXReady: fine'],
+    ['now+55 pass IMEXReady: fine\nfail PeerUnconnected: $(id)\n', 'NotReady PeerUnconnected: $(id)'],
+    ['now+55 fail IMEXStopped: first\nfail PeerUnconnected: second\n', 'NotReady IMEXStopped: first'],
+    ['now+55 pass IMEXReady: by release 0.1\n', 'Ready IMEXReady: by release 0.1'],
+  ]) {
+    test(`--imex-peers: ${JSON.stringify(state)}`, async () => {
+      const folder = folderWith(state);
+      for (const [program, file] of [[process.execPath, MAIN], ...SHELLS.map((shell) => [shell, LAUNCHER])]) {
+        const { exitCode, stdout } = await run(program, [file, '-v', '4', 'check', '--imex-peers'], folder);
+        assert.deepEqual([exitCode, stdout], [Number(line.startsWith('NotReady')), line], program);
       }
     });
   }

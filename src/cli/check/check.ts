@@ -7,7 +7,8 @@ import type { GivenSettings } from '../../settings/catalogue.ts';
 import type { CheckFlags } from './command.ts';
 import { connectedCheck } from './connected.ts';
 import { currentCheck } from './current.ts';
-import { stateCheck, type CheckResult } from './state.ts';
+import { probe } from './probe.ts';
+import type { CheckResult } from './state.ts';
 
 const FIRST_LOOK_GAP_MS = 20;
 const LONGEST_LOOK_GAP_MS = 250;
@@ -16,9 +17,9 @@ const FIRST_QUERY_GAP_MS = 200;
 const LONGEST_QUERY_GAP_MS = 2000;
 
 /** Prints one line, and returns the exit code. */
-export async function check({ wait, peers }: CheckFlags, given: GivenSettings): Promise<number> {
+export async function check({ wait, peers, imexPeers }: CheckFlags, given: GivenSettings): Promise<number> {
   const runtimeDir = new SettingsReader(given).text('runtimeDir');
-  if (wait === undefined && !peers) return say(stateCheck(runtimeDir));
+  if (wait === undefined && !peers) return say(await probe(runtimeDir, imexPeers));
   const waitMs = parseDuration(wait ?? '0');
   if (waitMs === undefined) {
     throw new InputError(`--wait: ${quoted(wait ?? '')} is not a duration: write it as 60s or 5m, or 0 to look once`);
@@ -26,7 +27,7 @@ export async function check({ wait, peers }: CheckFlags, given: GivenSettings): 
 
   const deadline = performance.now() + waitMs;
   for (let looks = 0, queries = 0; ;) {
-    const current = await currentCheck(runtimeDir);
+    const current = await currentCheck(runtimeDir, imexPeers);
     const view = peers ? current.view : undefined;
     const result = view ? await connectedCheck(runtimeDir, view, deadline - performance.now()) : current;
     const leftMs = deadline - performance.now();

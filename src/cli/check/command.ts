@@ -4,6 +4,7 @@ import type { GivenSettings } from '../../settings/catalogue.ts';
 export interface CheckFlags {
   wait?: string;
   peers?: boolean;
+  imexPeers?: boolean;
 }
 
 export function addCheckCommand(program: Command, givenSettings: () => GivenSettings): void {
@@ -15,6 +16,10 @@ export function addCheckCommand(program: Command, givenSettings: () => GivenSett
     )
     .option('--wait <duration>', 'wait this long for IMEX to be ready with the current peers; 0 looks once')
     .option('--peers', 'also require that IMEX is connected to every listed peer')
+    .option(
+      '--imex-peers',
+      'also fail when IMEX has given up on a peer: a mismatch of version or node map, or an authentication error',
+    )
     .action(async (flags: CheckFlags) => {
       const code = await (await import('./check.ts')).check(flags, givenSettings());
       process.stdout.write('', () => process.exit(code));

@@ -25,11 +25,11 @@ export async function connectedCheck(runtimeDir: string, view: WaitView, leftMs:
   } catch (error) {
     return unknown(messageOf(error));
   }
-  // IMEX numbers its peers by their lines in the nodes file. A member's is its index, unless its address is there.
-  const position = ({ index, address }: typeof self): number =>
-    nodes.includes(address) ? nodes.indexOf(address) : index;
+  // IMEX numbers its peers by their lines in the nodes file. Under release 0.1, that holds slots' names or addresses.
+  const position = (member: typeof self): number =>
+    member.position ?? (nodes.includes(member.address) ? nodes.indexOf(member.address) : member.index);
   const deadlineMs = Math.min(Math.max(leftMs, SHORTEST_QUERY_MS), CONNECTIONS_DEADLINE_MS);
-  const row = await new ImexQueries(configPath).ownRow(position(self), deadlineMs);
+  const row = await new ImexQueries(configPath, runtimeDir).ownRow(position(self), deadlineMs);
   if ('why' in row) return unknown(row.why);
   const unconnected = peers.flatMap((peer) => {
     const word = row.words.get(position(peer)) ?? 'UNKNOWN';

@@ -5,23 +5,29 @@ import type { NodeView } from '../../core/model/node-view.ts';
 import { readPeersFile } from '../../daemon/plain-host/peers-file.ts';
 import { askSupervisor } from '../../daemon/socket.ts';
 import { messageOf } from '../../text/printable.ts';
+import { isNoSupervisor, viewCheck } from './probe.ts';
 import { failed, stateCheck, type CheckResult } from './state.ts';
 
 const READ_DEADLINE_MS = 5000;
 
+interface Line {
+  index: number;
+  address: string;
+  /** Release 0.1 leaves it out. */
+  position?: number;
+}
+
 /** What `check --wait` needs of the node's view. */
 export type WaitView = Pick<NodeView, 'ready' | 'reason' | 'message' | 'signalPending' | 'peersFile' | 'configDir'> & {
   imexPid: number | null;
-  self: { index: number; address: string } | null;
-  peers: { index: number; node: string; address: string }[];
+  self: Line | null;
+  peers: (Line & { node: string })[];
 };
 
 /** Whether IMEX is ready and has been told of the peers as they are now. A pass comes with the view behind it. */
-export async function currentCheck(runtimeDir: string): Promise<CheckResult & { view?: WaitView }> {
-  const view = await readView(runtimeDir);
-  const state = stateCheck(runtimeDir);
-  if (state.why.startsWith('NoSupervisor:')) return state;
-  if ('why' in view) return state.passed ? failed(`NoSupervisor: ${view.why}`) : state;
+export async function currentCheck(runtimeDir: string, imexPeers = false): Promise<CheckResult & { view?: WaitView }> {
+  const { view, state } = await look(runtimeDir, imexPeers);
+  if (!view) return state;
 
   if (view.peersFile) {
     const { path, digest, lag } = view.peersFile;
@@ -40,16 +46,29 @@ export async function currentCheck(runtimeDir: string): Promise<CheckResult & { 
   return { ...state, view };
 }
 
-async function readView(runtimeDir: string): Promise<WaitView | { why: string }> {
+async function look(runtimeDir: string, imexPeers: boolean): Promise<{ view?: WaitView; state: CheckResult }> {
   try {
-    const { ready, reason, message, signalPending, peersFile, configDir, ...view } = await askSupervisor(runtimeDir);
-    const { index, address, child } = view;
-    const self = index === null || address === null ? null : { index, address };
-    const peers = view.peers.map((peer) => ({ index: peer.index, node: peer.node, address: peer.address }));
-    return { ready, reason, message, signalPending, peersFile, configDir, imexPid: child?.pid ?? null, self, peers };
+    const all = await askSupervisor(runtimeDir);
+    const { ready, reason, message, signalPending, peersFile, configDir, index, position, address, child } = all;
+    const self = index === null || position === null || address === null ? null : { index, position, address };
+    const peers = all.peers.map(({ status: _status, connection: _connection, ...peer }) => peer);
+    const view = {
+      ready,
+      reason,
+      message,
+      signalPending,
+      peersFile,
+      configDir,
+      imexPid: child?.pid ?? null,
+      self,
+      peers,
+    };
+    return { view, state: viewCheck(all, imexPeers) };
   } catch (error) {
-    const hasSocket = (error as NodeJS.ErrnoException).code !== 'ENOENT';
-    return (hasSocket ? undefined : readWaitFile(runtimeDir)) ?? { why: messageOf(error) };
+    const state = stateCheck(runtimeDir, imexPeers);
+    if (isNoSupervisor(state)) return { state };
+    const view = (error as NodeJS.ErrnoException).code === 'ENOENT' ? readWaitFile(runtimeDir) : undefined;
+    return { view, state: view || !state.passed ? state : failed(`NoSupervisor: ${messageOf(error)}`) };
   }
 }
 

@@ -26,14 +26,19 @@ export class Tally {
   readonly queries = { atMost: QUERY_BUCKETS.map(() => 0), seconds: 0 };
   readonly #counts = new Map<string, Count>();
 
+  /** `counts` are those of an earlier supervisor. */
+  constructor(counts: readonly Count[] = []) {
+    for (const count of counts) this.#add(count);
+  }
+
   readonly measure: Measure = (measurement) => {
-    if (measurement.kind !== 'query') return this.add({ ...measurement, count: 1 });
+    if (measurement.kind !== 'query') return this.#add({ ...measurement, count: 1 });
     const { seconds } = measurement;
     this.queries.seconds += seconds;
     this.queries.atMost = this.queries.atMost.map((count, at) => count + Number(seconds <= (QUERY_BUCKETS[at] ?? 0)));
   };
 
-  add({ count, ...counted }: Count): void {
+  #add({ count, ...counted }: Count): void {
     const key = JSON.stringify(counted);
     this.#counts.set(key, { ...counted, count: count + (this.#counts.get(key)?.count ?? 0) });
   }

@@ -54,12 +54,21 @@ function explainRunning({ contact, pid, stage }: Running, history: string): [Rea
       return ['IMEXStopped', `nvidia-imex (pid ${pid}) was stopped by a signal; SIGCONT lets it go on`];
     case 'silent':
       return ['IMEXUnresponsive', `nvidia-imex (pid ${pid}) runs, but the query failed: ${contact.detail}`];
+    case 'long-unseen':
+      return ['IMEXUnresponsive', `nvidia-imex (pid ${pid}) runs, but cannot be asked: ${contact.detail}`];
+    case 'adopted':
     case 'answered':
-    case 'doubted': {
+    case 'doubted':
+    case 'unseen': {
+      if (!contact.answer) return ['IMEXStarting', 'nvidia-imex was taken over, and has not answered yet'];
       const { state } = contact.answer;
-      if (state === 'READY') return ['IMEXReady', 'nvidia-imex answers READY'];
+      const said =
+        contact.kind === 'unseen'
+          ? `last answered ${state}, and cannot be asked now: ${contact.detail}`
+          : `answers ${state}`;
+      if (state === 'READY') return ['IMEXReady', `nvidia-imex ${said}`];
       const starting = stage !== 'ready' && STARTING_STATES.includes(state);
-      return [starting ? 'IMEXStarting' : 'IMEXNotReady', `nvidia-imex answers ${state}`];
+      return [starting ? 'IMEXStarting' : 'IMEXNotReady', `nvidia-imex ${said}`];
     }
   }
 }

@@ -1,8 +1,9 @@
 import type { Layout } from '../model/layout.ts';
 import type { SignalReason, SkipReason } from '../model/measurement.ts';
 import { TERMINATION_GRACE_MS } from '../timing.ts';
-import { answerOf, type Running, type StopCause } from './child.ts';
-import { afterSignal, dueSignal, skippedSignal } from './signals.ts';
+import { afterOverdue, answerOf, sameStart, withQuery, type Running, type StopCause } from './child.ts';
+import { withRowQuery } from './connections.ts';
+import { dueSignal, noSignals, signalTime, skippedSignal } from './signals.ts';
 import type { ChildEvent, Supervision } from './supervision.ts';
 
 const PORT_CHECK_LIFETIME_MS = 5000;
@@ -15,6 +16,8 @@ export interface SupervisionRules {
 }
 
 export type Action =
+  /** Answered at once by `files-compared`. */
+  | { kind: 'compare-files'; layout: Layout }
   /** Answered at once by `files-written`. */
   | { kind: 'write-files'; layout: Layout; skipped: SkipReason | undefined }
   /** Answered by `port-checked`. */
@@ -23,10 +26,12 @@ export type Action =
   | { kind: 'spawn'; identity: string }
   /** Answered by `query-ended`. It fails unless the command port is as `port` demands. */
   | { kind: 'query'; id: number; pid: number; port: 'owned' | 'open' | 'any' }
+  /** The query in flight is overdue, and goes on. */
+  | { kind: 'wait-on' }
   /** Answered by `connections-read`. */
   | { kind: 'read-connections'; id: number; position: number }
   /** `gained` has names and their new addresses. */
-  | { kind: 'signal'; reason: SignalReason; gained: [string, string | undefined][] }
+  | { kind: 'signal'; reason: SignalReason; gained: [string, string][] }
   | { kind: 'terminate'; cause: StopCause }
   | { kind: 'kill' };
 
@@ -36,6 +41,8 @@ export type Step = { action: Action; state: Supervision } | { action?: undefined
 /** What an action that threw has come to, so that no phase waits for it for ever. */
 export function failureOf(action: Action, error: string): ChildEvent | undefined {
   switch (action.kind) {
+    case 'compare-files':
+      return { kind: 'files-compared', layout: action.layout, same: true };
     case 'write-files':
       return { kind: 'files-written', layout: action.layout, error };
     case 'check-port':
@@ -45,6 +52,7 @@ export function failureOf(action: Action, error: string): ChildEvent | undefined
       return { kind: 'query-ended', id: action.id, result: { kind: 'unasked', detail: error } };
     case 'read-connections':
       return { kind: 'connections-read', id: action.id, answer: { why: error } };
+    case 'wait-on':
     case 'signal':
     case 'terminate':
     case 'kill':
@@ -63,6 +71,7 @@ export function nextStep(state: Supervision, rules: SupervisionRules, now: numbe
 
 function writeFiles(state: Supervision, layout: Layout): Step {
   const { files, child } = state;
+  if (child.phase === 'running' && !child.startedWith) return { action: { kind: 'compare-files', layout }, state };
   const skipped = skippedSignal(files.layout, layout, child.phase === 'running' ? child.signals : undefined);
   return { action: { kind: 'write-files', layout, skipped }, state };
 }
@@ -92,54 +101,50 @@ function childStep(state: Supervision, rules: SupervisionRules, now: number): St
 }
 
 function runningStep(state: Supervision, child: Running, rules: SupervisionRules, now: number): Step {
-  const { files, layout } = state;
+  const { files, layout, placement } = state;
   const { pid, startedAt, signals, query, connections } = child;
+  const begin = (action: Action, next: Running): Step => ({ action, state: { ...state, child: next } });
   const terminate = (cause: StopCause): Step => ({
     action: { kind: 'terminate', cause },
     state: { ...state, child: { phase: 'terminating', pid, startedAt, cause, killAt: now + TERMINATION_GRACE_MS } },
   });
   if (state.shuttingDown) return terminate('shutdown');
-  if (!layout) return terminate('no-slot');
+  if (placement.kind === 'unplaced') return terminate('no-slot');
   // While the files cannot be written, no other child could start, and a signal would tell this one nothing.
-  const filesGood = !files.error;
-  if (filesGood && layout.identity !== child.identity) return terminate('identity');
-  const givenUpAt = filesGood ? endOfPatience(child, rules) : Infinity;
+  const written = files.error ? undefined : layout;
+  if (written && !sameStart(child.startedWith, written)) return terminate('identity');
+  const givenUpAt = written ? endOfPatience(child, rules) : Infinity;
   if (givenUpAt <= now) return terminate('unresponsive');
 
-  const reason = filesGood && answerOf(child) ? dueSignal(signals) : undefined;
-  const signalAt = reason && 'opensAt' in signals.window ? signals.window.opensAt : Infinity;
-  if (reason && signalAt <= now) {
+  const reason = answerOf(child) && dueSignal(signals);
+  const signalAt = written && reason ? signalTime(signals, written, state.arriving) : Infinity;
+  if (written && reason && signalAt <= now) {
     // The hosts file may have been overwritten since we last saw it, and IMEX is about to read it.
-    if (files.checkedAt < now) return writeFiles(state, layout);
+    if (files.checkedAt < now) return writeFiles(state, written);
+    const gained = [...(written.hosts ?? [])].filter(([name]) => signals.untold.has(name));
     const next = query.kind === 'due' ? { ...query, at: now } : query;
-    return {
-      action: {
-        kind: 'signal',
-        reason,
-        gained: [...signals.untold.keys()].map((name) => [name, layout.hosts?.get(name)]),
-      },
-      state: { ...state, child: { ...child, signals: afterSignal(state.queries), query: next } },
-    };
+    return begin(
+      { kind: 'signal', reason, gained },
+      { ...child, signals: noSignals({ afterQuery: state.queries }), query: next },
+    );
   }
 
-  const queryAt = query.kind === 'due' ? query.at : Infinity;
+  const queryAt = query.kind === 'due' ? query.at : query.overdueAt;
+  if (queryAt <= now && query.kind === 'in-flight') return begin({ kind: 'wait-on' }, afterOverdue(child, now));
   if (queryAt <= now) {
     const id = state.queries + 1;
     const young = child.stage === 'spawned' && now - startedAt < PORT_FIRST_FOR_MS;
     return {
       // A query is answered by whichever IMEX has the port, and a refused connect costs far less than a process.
       action: { kind: 'query', id, pid, port: state.foreign ? 'owned' : young ? 'open' : 'any' },
-      state: { ...state, queries: id, child: { ...child, query: { kind: 'in-flight', id, startedAt: now } } },
+      state: { ...state, queries: id, child: withQuery(child, id, now) },
     };
   }
 
-  const readAt = connections.query.kind === 'due' ? connections.query.at : Infinity;
-  if (readAt <= now) {
-    const inFlight = { kind: 'in-flight', id: now, layout, subject: connections.subject } as const;
-    return {
-      action: { kind: 'read-connections', id: now, position: layout.self.position },
-      state: { ...state, child: { ...child, connections: { ...connections, query: inFlight } } },
-    };
+  const readAt = layout && connections.query.kind === 'due' ? connections.query.at : Infinity;
+  if (layout && readAt <= now) {
+    const action = { kind: 'read-connections', id: now, position: layout.self.position } as const;
+    return begin(action, { ...child, connections: withRowQuery(connections, now) });
   }
   return { wakeAt: Math.min(givenUpAt, signalAt, queryAt, readAt) };
 }

@@ -1,6 +1,6 @@
 import type { AddressMap, Layout } from '../model/layout.ts';
 import type { PeerChange, SignalReason, SkipReason } from '../model/measurement.ts';
-import { SIGNAL_WINDOW_MS } from '../timing.ts';
+import { HOLD_MS, LONGEST_HOLD_MS, SIGNAL_WINDOW_MS } from '../timing.ts';
 
 export type PeerDiff =
   { signal: true; reason: PeerChange; names: string[] } | { signal: false; reason: 'unchanged' | 'removal' };
@@ -9,6 +9,8 @@ export type PeerDiff =
 export interface Signals {
   /** The names whose address it has not been told, and why. */
   untold: ReadonlyMap<string, SignalReason>;
+  /** When the first and the last of those came. */
+  gains: { firstAt: number; lastAt: number } | undefined;
   newCertificates: boolean;
   /**
    * IMEX's window runs from when it handles a signal, which a stop or a busy machine can delay.
@@ -31,19 +33,29 @@ export function diffPeers(before: AddressMap, after: AddressMap): PeerDiff {
   return { signal: true, reason: names.some((name) => before.has(name)) ? 'replacement' : 'addition', names };
 }
 
-export function afterAddresses(
-  signals: Signals,
-  before: AddressMap = new Map(),
-  after: AddressMap = new Map(),
-): Signals {
-  const untold = new Map([...signals.untold].filter(([name]) => after.has(name)));
-  const diff = diffPeers(before, after);
-  if (diff.signal) for (const name of diff.names) untold.set(name, diff.reason);
-  return { ...signals, untold };
+export function noSignals(window: Signals['window']): Signals {
+  return { untold: new Map(), gains: undefined, newCertificates: false, window };
 }
 
-export function afterSignal(lastQuery: number): Signals {
-  return { untold: new Map(), newCertificates: false, window: { afterQuery: lastQuery } };
+export function afterAddresses(signals: Signals, before: Layout | undefined, after: Layout, now: number): Signals {
+  const untold = new Map([...signals.untold].filter(([name]) => after.hosts?.has(name)));
+  const gains = untold.size > 0 ? signals.gains : undefined;
+  const diff = diffPeers(before?.hosts ?? new Map(), after.hosts ?? new Map());
+  if (!diff.signal) return { ...signals, untold, gains };
+  for (const name of diff.names) untold.set(name, diff.reason);
+  return { ...signals, untold, gains: { firstAt: gains?.firstAt ?? now, lastAt: now } };
+}
+
+/**
+ * When a signal that is due may go. It closes IMEX's window for five seconds, so it is held while more joins may be
+ * on their way. `arriving` counts those that are known to be, and is undefined where members come all at once.
+ */
+export function signalTime({ window, gains }: Signals, layout: Layout, arriving: number | undefined): number {
+  if (!('opensAt' in window)) return Infinity;
+  const full = layout.peers.length + 1 >= layout.nodes.length;
+  if (!gains || arriving === undefined || full) return window.opensAt;
+  const quietAt = gains.lastAt + (arriving > 0 ? HOLD_MS.arriving : HOLD_MS.alone);
+  return Math.max(window.opensAt, Math.min(quietAt, gains.firstAt + LONGEST_HOLD_MS));
 }
 
 export function afterAnswer(signals: Signals, query: number, now: number): Signals {

@@ -1,8 +1,18 @@
 import { sameLayout, type Layout, type Placement } from '../model/layout.ts';
 import { backoff } from '../timing.ts';
-import { afterQuery, afterRunState, answerOf, started, type Child, type QueryResult, type Running } from './child.ts';
-import { afterRow, following, type RowAnswer } from './connections.ts';
-import { afterAddresses, dueSignal } from './signals.ts';
+import {
+  afterQuery,
+  afterRunState,
+  answerOf,
+  NO_LAYOUT,
+  sameStart,
+  started,
+  type Child,
+  type QueryResult,
+  type Running,
+} from './child.ts';
+import { afterRow, following, whileSilent, type Connections, type RowAnswer } from './connections.ts';
+import { afterAddresses } from './signals.ts';
 
 const CRASH_BACKOFF = { firstMs: 1000, longestMs: 30_000 };
 const HEALTH_THAT_FORGIVES_MS = 60_000;
@@ -13,6 +23,8 @@ export interface Supervision {
   placement: Placement;
   /** What IMEX should run with. It outlasts a pending placement. */
   layout: Layout | undefined;
+  /** Daemons of the clique that are expected to join soon, where that can be known. */
+  arriving: number | undefined;
   files: {
     /** The layout that was last written, or that we last tried to write. */
     layout: Layout | undefined;
@@ -32,12 +44,14 @@ export interface Supervision {
 }
 
 export type ChildEvent =
-  | { kind: 'placement'; placement: Placement }
+  | { kind: 'placement'; placement: Placement; arriving?: number }
+  /** Whether the files were as `layout` has them before we wrote any. */
+  | { kind: 'files-compared'; layout: Layout; same: boolean }
   | { kind: 'files-written'; layout: Layout; error: string | undefined }
   | { kind: 'files-touched' }
   | { kind: 'certificates-changed' }
   | { kind: 'port-checked'; foreign: boolean }
-  | { kind: 'spawned'; pid: number; identity: string }
+  | { kind: 'spawned'; pid: number }
   /** Also the outcome of a spawn that failed. */
   | { kind: 'exited'; how: string }
   | { kind: 'run-state'; stopped: boolean }
@@ -48,6 +62,7 @@ export type ChildEvent =
 export const INITIAL: Supervision = {
   placement: { kind: 'pending', reason: 'Joining', message: 'the supervisor is starting' },
   layout: undefined,
+  arriving: undefined,
   files: { layout: undefined, checkedAt: -Infinity, dueAt: undefined, error: undefined },
   child: { phase: 'absent', startAt: -Infinity },
   foreign: false,
@@ -59,22 +74,34 @@ export const INITIAL: Supervision = {
 
 export function afterEvent(state: Supervision, event: ChildEvent, now: number): Supervision {
   const next = takeIn(state, event, now);
-  return whileRunning(next, (child) => {
-    const answers = answerOf(child) !== undefined;
-    const known = answers ? child.connections : { ...child.connections, links: new Map() };
-    return { connections: following(known, answers && !dueSignal(child.signals) ? next.layout : undefined, now) };
-  });
+  return whileRunning(next, (child) => ({ connections: connectionsOf(child, next, now) }));
+}
+
+/** IMEX's word about a peer counts only once it has been told that peer's address, and has shown that it heard. */
+function connectionsOf(child: Running, { files, layout }: Supervision, now: number): Connections {
+  const { connections, signals } = child;
+  if (!layout || !answerOf(child)) return whileSilent(connections);
+  if (layout !== files.layout || 'afterQuery' in signals.window) return connections;
+  const told = layout.peers.filter(({ position }) => !signals.untold.has(layout.nodes[position] ?? ''));
+  return following(connections, told, now);
 }
 
 function takeIn(state: Supervision, event: ChildEvent, now: number): Supervision {
   switch (event.kind) {
     case 'placement':
-      return { ...state, placement: event.placement, layout: wantedLayout(state.layout, event.placement) };
+      return {
+        ...state,
+        placement: event.placement,
+        arriving: event.arriving,
+        layout: wantedLayout(state.layout, event.placement),
+      };
+    case 'files-compared':
+      return whileRunning(state, () => ({ startedWith: event.same ? event.layout : NO_LAYOUT }));
     case 'files-written': {
       const { layout, error } = event;
       const files = { layout, error, checkedAt: now, dueAt: error ? now + FILES_RETRY_MS : undefined };
       return whileRunning({ ...state, files }, ({ signals }) => ({
-        signals: afterAddresses(signals, state.files.layout?.hosts, layout.hosts),
+        signals: afterAddresses(signals, state.files.layout, layout, now),
       }));
     }
     case 'files-touched':
@@ -84,7 +111,7 @@ function takeIn(state: Supervision, event: ChildEvent, now: number): Supervision
     case 'port-checked':
       return { ...state, foreign: event.foreign, child: { phase: 'prepared', at: now } };
     case 'spawned':
-      return { ...state, child: started(event.pid, event.identity, now) };
+      return { ...state, child: started(event.pid, state.layout, now) };
     case 'exited':
       return afterExit(state, event.how, now);
     case 'run-state':
@@ -107,7 +134,7 @@ function whileRunning(state: Supervision, change: (child: Running) => Partial<Ru
 function wantedLayout(current: Layout | undefined, placement: Placement): Layout | undefined {
   switch (placement.kind) {
     case 'placed':
-      return sameLayout(current, placement.layout) ? current : placement.layout;
+      return sameLayout(current, placement.layout) && sameStart(current, placement.layout) ? current : placement.layout;
     case 'pending':
       return current;
     case 'unplaced':

@@ -1,5 +1,6 @@
 import { spawn, type ChildProcess } from 'node:child_process';
 import { messageOf } from '../../text/printable.ts';
+import { withSlotNames } from './private-hosts.ts';
 import { CHILD_ENVIRONMENT, IMEX_CTL, whyNotStarted } from './programs.ts';
 
 /** The matrix of 72 nodes takes half a MiB. */
@@ -15,12 +16,14 @@ export type ControlResult =
  * before the last one is gone.
  */
 export class ControlCommand {
-  readonly #arguments: string[];
+  readonly #command: () => [string, string[]];
   #lastGone: Promise<unknown> = Promise.resolve();
   #cancel: (() => void) | undefined;
 
-  constructor(configPath: string, flags: string[]) {
-    this.#arguments = ['-c', configPath, ...flags];
+  /** With `runtimeDir` the call can look up the slots' names, as -N does. */
+  constructor(configPath: string, flags: string[], runtimeDir?: string) {
+    const args = ['-c', configPath, ...flags];
+    this.#command = () => (runtimeDir ? withSlotNames(runtimeDir, IMEX_CTL, args) : [IMEX_CTL, args]);
   }
 
   /** Never rejects. A call that is still in flight is cancelled. */
@@ -42,7 +45,7 @@ export class ControlCommand {
       this.#lastGone = this.#lastGone
         .then(() => {
           if (settled) return undefined;
-          const started = (child = start(this.#arguments, settle));
+          const started = (child = start(this.#command(), settle));
           return new Promise((gone) => started.on('exit', gone).on('error', gone));
         })
         .catch((error: unknown) => settle({ kind: 'unasked', detail: `${IMEX_CTL}: ${messageOf(error)}` }));
@@ -56,9 +59,9 @@ export class ControlCommand {
   }
 }
 
-function start(args: string[], settle: (result: ControlResult) => void): ChildProcess {
+function start([file, args]: [string, string[]], settle: (result: ControlResult) => void): ChildProcess {
   // In a process group of its own, so that a wrapper script's children end with it.
-  const child = spawn(IMEX_CTL, args, { stdio: ['ignore', 'pipe', 'pipe'], env: CHILD_ENVIRONMENT, detached: true });
+  const child = spawn(file, args, { stdio: ['ignore', 'pipe', 'pipe'], env: CHILD_ENVIRONMENT, detached: true });
   const output = { stdout: '', stderr: '' };
   for (const stream of ['stdout', 'stderr'] as const) {
     child[stream]?.setEncoding('utf8').on('data', (chunk: string) => {

@@ -1,52 +1,62 @@
-import type { execa, Subprocess } from 'execa';
-import { isStopped } from './proc.ts';
-import { CHILD_ENVIRONMENT, IMEX, whyNotStarted } from './programs.ts';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { execa, Options } from 'execa';
+import { inspectProcess, isRunning, type ProcessId } from '../proc.ts';
+import { CHILD_ENVIRONMENT, whyNotStarted } from './programs.ts';
 
-/** The one child. Signals go through its handle, which the kernel's exit notice closes, so never to a stale pid. */
-export class ImexProcess {
-  readonly #configPath: string;
-  #execa: typeof execa | undefined;
-  #child: Pick<Subprocess, 'pid' | 'kill'> | undefined;
+/** A process that is not our child sends no SIGCHLD. */
+const ADOPTED_LOOK_MS = 250;
 
-  constructor(configPath: string) {
-    this.#configPath = configPath;
-  }
+/** An IMEX that we have spawned or adopted. */
+export interface ImexProcess {
+  /** Undefined if the start has failed. */
+  readonly id: ProcessId | undefined;
+  /** Completes the sentence "nvidia-imex ...". */
+  readonly ended: Promise<string>;
+  signal(signal: NodeJS.Signals): void;
+}
 
-  /** Needed before `spawn`. It is separate so that it can run while the join is on its way. */
-  async load(): Promise<void> {
-    this.#execa ??= (await import('execa')).execa;
-  }
-
-  /** There is no pid if the start has failed. Either way `ended` says how it ended. */
-  spawn(): { pid: number | undefined; ended: Promise<string> } {
-    if (!this.#execa || this.#child) throw new Error('spawn needs load first, and no running child');
-    const child = this.#execa(IMEX, ['-c', this.#configPath], {
-      // A pipe would let a frozen supervisor block IMEX at its next log line.
-      stdio: ['ignore', 'inherit', 'inherit'],
-      env: CHILD_ENVIRONMENT,
-      extendEnv: false,
-      reject: false,
-      // The loop decides when and how IMEX ends.
-      cleanup: false,
-      forceKillAfterDelay: false,
-    });
-    this.#child = child;
-    const ended = child.then(({ exitCode, signal, code }) => {
-      this.#child = undefined;
+/** Signals go through the child's handle, which the kernel's exit notice closes, so never to a stale pid. */
+export function spawnImex(run: typeof execa, [file, args]: [string, string[]], output: number | 'ignore'): ImexProcess {
+  const child = run(file, args, {
+    // execa's types know only the standard descriptors.
+    stdio: ['ignore', output, output] as Options['stdio'],
+    env: CHILD_ENVIRONMENT,
+    extendEnv: false,
+    reject: false,
+    // The loop decides when and how IMEX ends.
+    cleanup: false,
+    forceKillAfterDelay: false,
+  });
+  const { pid } = child;
+  return {
+    id: pid === undefined ? undefined : { pid, startTime: inspectProcess(pid)?.startTime ?? '' },
+    ended: child.then(({ exitCode, signal, code }) => {
       if (signal) return `exited on ${signal}`;
-      return exitCode === undefined
-        ? whyNotStarted(code)
-        : `exited with code ${exitCode} (its output in this log says why)`;
-    });
-    return { pid: child.pid, ended };
-  }
-
-  signal(...signals: NodeJS.Signals[]): void {
+      return exitCode === undefined ? whyNotStarted(code) : `exited with code ${exitCode}`;
+    }),
     // Without a pid, Node would signal our whole process group.
-    if (this.#child?.pid !== undefined) for (const signal of signals) this.#child.kill(signal);
-  }
+    signal: (signal) => void (pid !== undefined && child.kill(signal)),
+  };
+}
 
-  isStopped(): boolean {
-    return this.#child?.pid !== undefined && isStopped(this.#child.pid);
-  }
+export function adoptImex(id: ProcessId, onStopOrContinue: () => void): ImexProcess {
+  const watch = async (): Promise<string> => {
+    for (let stopped = false; isRunning(id); await sleep(ADOPTED_LOOK_MS)) {
+      if (stopped === (inspectProcess(id.pid)?.state === 'T')) continue;
+      stopped = !stopped;
+      onStopOrContinue();
+    }
+    return 'exited (with a status that only its first supervisor could have read)';
+  };
+  return {
+    id,
+    ended: watch(),
+    signal(signal) {
+      try {
+        if (isRunning(id)) process.kill(id.pid, signal);
+      } catch {
+        // It has just ended.
+      }
+    },
+  };
 }

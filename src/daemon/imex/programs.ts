@@ -3,9 +3,9 @@ import { join } from 'node:path';
 export const IMEX = 'nvidia-imex';
 export const IMEX_CTL = 'nvidia-imex-ctl';
 
-/** A child that could reach systemd's socket could speak for the service. */
+/** A child that could reach systemd's socket, or knew the keeper, could speak for the supervisor. */
 export const CHILD_ENVIRONMENT: Readonly<Record<string, string | undefined>> = Object.fromEntries(
-  Object.entries(process.env).filter(([name]) => !/^(NOTIFY_SOCKET|WATCHDOG_(USEC|PID))$/.test(name)),
+  Object.entries(process.env).filter(([name]) => !/^(NOTIFY_SOCKET|WATCHDOG_(USEC|PID)|SUPERVISOR_\w+)$/.test(name)),
 );
 
 /** Completes the sentence "<program> ...". */

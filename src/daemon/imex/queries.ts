@@ -4,14 +4,17 @@ import { quoted } from '../../text/printable.ts';
 import { ControlCommand } from './control.ts';
 import { IMEX_CTL } from './programs.ts';
 
+/** What a wrapper or the program itself says when this machine is short of processes, descriptors or memory. */
+const SHORTAGE = /cannot fork|resource temporarily unavailable|too many open files|cannot allocate memory/i;
+
 /** The two questions that we ask IMEX. Neither rejects. */
 export class ImexQueries {
   readonly #state: ControlCommand;
   readonly #matrix: ControlCommand;
 
-  constructor(configPath: string) {
+  constructor(configPath: string, runtimeDir?: string) {
     this.#state = new ControlCommand(configPath, ['-q']);
-    this.#matrix = new ControlCommand(configPath, ['-N', '-j']);
+    this.#matrix = new ControlCommand(configPath, ['-N', '-j'], runtimeDir);
   }
 
   async state(deadlineMs: number): Promise<QueryResult> {
@@ -22,7 +25,8 @@ export class ImexQueries {
     if (/^[A-Z][A-Z_]{1,39}$/.test(state) && (code === 0 || state !== 'READY')) return { kind: 'answer', state };
     const [said = ''] = (stderr.trim() || stdout.trim()).split('\n', 1);
     const ending = code === null ? 'was killed' : `exited with code ${code}`;
-    return { kind: 'failure', detail: `${IMEX_CTL} ${ending} and said ${said ? quoted(said) : 'nothing'}` };
+    const kind = SHORTAGE.test(stderr) ? 'unasked' : 'failure';
+    return { kind, detail: `${IMEX_CTL} ${ending} and said ${said ? quoted(said) : 'nothing'}` };
   }
 
   /** For this, IMEX asks every peer in turn. `position` is this node's line in the nodes file, from 0. */

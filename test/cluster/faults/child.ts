@@ -131,7 +131,7 @@ export const childFaults = {
         .map((line) => line.split(' '));
     pod.start();
     const piledUp = [];
-    const fourCalls = () => {
+    const threeCalls = () => {
       const pids = pidsOfCalls();
       piledUp.push(
         ...pids
@@ -139,9 +139,9 @@ export const childFaults = {
           .map(([shell]) => shell)
           .filter(isAlive),
       );
-      return pids.length >= 4;
+      return pids.length >= 3;
     };
-    await until(fourCalls, 'four queries');
+    await until(threeCalls, 'three queries');
     await untilReason(pod, /^NotReady IMEXUnresponsive/);
     assert.deepEqual(piledUp, []);
 

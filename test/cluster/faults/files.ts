@@ -62,16 +62,26 @@ export const fileFaults = {
     await imex.assertUndisturbed({ signals: 1 });
   },
 
-  async 'unwritable path: without a state file the entry is NotReady, and /readyz still follows IMEX'(stage) {
+  async 'unwritable path: without a state file, check asks the supervisor, and the entry stays true'(stage) {
+    const { pod } = await stage.unstarted();
+    block(join(pod.runtimeDir, 'state'));
+    pod.start();
+    await pod.untilEntry('Ready');
+    await untilReason(pod, /^Ready IMEXReady/);
+    pod.imex.signal('SIGSTOP');
+    await untilReason(pod, /^NotReady IMEXStopped/);
+  },
+
+  async 'unwritable path: with no socket either the entry is NotReady, and /readyz still follows IMEX'(stage) {
     const { domain, pod } = await stage.unstarted();
-    const unblock = block(join(pod.runtimeDir, 'state'));
+    const unblocks = ['state', 'socket'].map((name) => block(join(pod.runtimeDir, name)));
     pod.start();
     const passes = async () =>
       /^Ready FilesUnwritable: .*state cannot be written/.test((await pod.get('/readyz')).body);
     await until(passes, '/readyz to pass and name the file');
     await pod.untilEntry('NotReady');
 
-    unblock();
+    for (const unblock of unblocks) unblock();
     await untilAgreed(domain, [pod]);
     assert.equal(pod.imex.starts(), 1);
   },

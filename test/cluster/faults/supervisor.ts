@@ -1,14 +1,24 @@
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
-import { readdirSync, writeFileSync } from 'node:fs';
+import { readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { untilAgreed } from '../../../sim/chaos/agreement.ts';
+import { rewriteList } from '../../../sim/chaos/member-list.ts';
 import { DAEMON } from '../../../sim/cluster/pod.ts';
 import { isListWrite } from '../../../sim/proxy/faults.ts';
 import { until } from '../../../sim/until.ts';
-import { assertServing, logLines, untilLogged, untilReason, watchImex } from './stage.ts';
+import {
+  assertServing,
+  logLines,
+  strangerEntry,
+  untilLogged,
+  untilQueried,
+  untilReason,
+  viewOf,
+  watchImex,
+} from './stage.ts';
 
 /** The supervisor alone, so that whatever it has started stays behind. */
 async function kill(pod) {
@@ -16,22 +26,28 @@ async function kill(pod) {
   await pod.exited();
 }
 
-/** `reach` starts the daemon, and returns once it is at the step. */
-const killedAt = (reach) => async (stage) => {
-  const { domain, pod, proxy } = await stage.unstarted();
-  await reach(pod, proxy);
-  await kill(pod);
-  const left = pod.imex.pids();
-  pod.imex.steer({ startupMs: undefined });
+/** `reach` starts the daemon, and returns once it is at the step. The IMEX of that time runs on, if it is `kept`. */
+const killedAt =
+  (reach, kept = true) =>
+  async (stage) => {
+    const { domain, pod, proxy } = await stage.unstarted();
+    await reach(pod, proxy);
+    await kill(pod);
+    const left = pod.imex.pids();
 
-  pod.start();
-  await until(() => pod.imex.pids().some((pid) => !left.includes(pid)), 'a new IMEX');
-  await untilAgreed(domain, [pod]);
-  assert.equal((await pod.entry()).index, 0);
-  assert.deepEqual(readdirSync(pod.configDir).sort(), ['imexd.cfg', 'imexd.cfg.tmpl', 'nodes.cfg']);
-  const [{ metadata }] = await domain.cliques();
-  assert.equal(metadata.ownerReferences.length, 1);
-};
+    pod.start();
+    if (left.length > 0) await untilLogged(pod, /IMEXAdopted/);
+    if (kept && left.length > 0) pod.imex.signal('SIGCONT');
+    pod.imex.steer({ startupMs: undefined });
+    if (!kept) await until(() => pod.imex.starts() === 2, 'a new IMEX');
+    await untilAgreed(domain, [pod]);
+    await untilQueried(pod, 2);
+    assert.equal(pod.imex.starts(), kept ? 1 : 2);
+    assert.equal((await pod.entry()).index, 0);
+    assert.deepEqual(readdirSync(pod.configDir).sort(), ['imexd.cfg', 'imexd.cfg.tmpl', 'nodes.cfg']);
+    const [{ metadata }] = await domain.cliques();
+    assert.equal(metadata.ownerReferences.length, 1);
+  };
 
 async function ready(pod) {
   pod.start();
@@ -66,7 +82,68 @@ export const supervisorFaults = {
     await ready(pod);
     pod.signal('SIGTERM');
     await untilLogged(pod, /Successfully removed/);
+  }, false),
+  'supervisor killed: and its record is damaged': killedAt(async (pod) => {
+    await ready(pod);
+    pod.signal('SIGSTOP');
+    writeFileSync(join(pod.runtimeDir, 'imex.json'), '{"format":1,"imex":{"id":');
   }),
+
+  async 'supervisor killed: with no record, as release 0.1 leaves it, IMEX is kept and told, and the entry stays'(
+    stage,
+  ) {
+    const { domain, pod, pods, proxy } = await stage.form(2);
+    const imex = watchImex([pod]);
+    await kill(pod);
+    for (const name of ['imex.json', 'imex.log', 'socket']) rmSync(join(pod.runtimeDir, name));
+    const since = Date.now();
+    pod.start();
+    await untilLogged(pod, /IMEXAdopted/);
+    await untilAgreed(domain, pods);
+    await imex.assertUndisturbed({ signals: 1 });
+    assert.deepEqual(proxy.seen(isListWrite, since), []);
+  },
+
+  async 'supervisor killed: an IMEX with no record whose index has gone meanwhile is started again'(stage) {
+    const { domain, pod } = await stage.form(1);
+    await kill(pod);
+    rmSync(join(pod.runtimeDir, 'imex.json'));
+    const stranger = await strangerEntry(domain, 0);
+    await rewriteList(domain, () => [stranger]);
+    pod.start();
+    await until(() => pod.imex.view().index === 1, 'an IMEX with index 1');
+  },
+
+  async 'keeper: through kills with no API server, nothing is written, and a peer that came meanwhile is told'(stage) {
+    const { domain, pod, pods, proxy } = await stage.form(2, {}, { keeper: true });
+    const imex = watchImex([pod]);
+    const before = await viewOf(pod);
+    const since = Date.now();
+    const heal = proxy.inject({ kind: 'reset' });
+    for (let kills = 1; kills <= 3; kills++) {
+      process.kill(pod.supervisorPid(), 'SIGKILL');
+      await until(async () => (await viewOf(pod)).supervisorRestarts === kills, 'the next supervisor');
+      await assertServing(pod);
+    }
+    const kept = ({ index, since, child, history, imexRestarts, peers }) => [
+      index,
+      since,
+      child.pid,
+      child.startedAt,
+      history,
+      imexRestarts,
+      peers.map(({ address }) => address),
+    ];
+    assert.deepEqual(kept(await viewOf(pod)), kept(before));
+    assert.equal(logLines(pod, /WARN +SupervisorRestarted: the last supervisor ended on SIGKILL/).length, 3);
+
+    const peer = await stage.addPod(domain);
+    await peer.untilEntry('Ready');
+    heal();
+    await untilAgreed(domain, [...pods, peer]);
+    await imex.assertUndisturbed({ signals: 1 });
+    assert.deepEqual(proxy.seen(isListWrite, since), []);
+  },
 
   async 'supervisor killed: check fails though its IMEX still answers'(stage) {
     const { pod } = await stage.form(1);

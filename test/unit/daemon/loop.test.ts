@@ -1,6 +1,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { layoutByNames } from '../../../src/core/model/layout.ts';
+import { Tally } from '../../../src/core/model/measurement.ts';
+import { INITIAL } from '../../../src/core/supervision/supervision.ts';
 import { Loop } from '../../../src/daemon/loop.ts';
 import { Viewer } from '../../../src/daemon/view.ts';
 import { SILENT_LOG } from '../../../src/text/log.ts';
@@ -10,7 +12,7 @@ const later = (event) => ({ later: Promise.resolve(event) });
 const WORKING = {
   'write-files': () => ({ now: { kind: 'files-written', layout } }),
   'check-port': () => later({ kind: 'port-checked', foreign: false }),
-  spawn: ({ identity }) => ({ now: { kind: 'spawned', pid: 7, identity } }),
+  spawn: () => ({ now: { kind: 'spawned', pid: 7 } }),
   query: ({ id }) => later({ kind: 'query-ended', id, result: { kind: 'answer', state: 'READY' } }),
   'read-connections': ({ id }) => later({ kind: 'connections-read', id, answer: { version: '580', words: new Map() } }),
 };
@@ -34,10 +36,20 @@ for (const broken of Object.keys(WORKING)) {
         source: { start() {}, observe: () => ({ placement: { kind: 'placed', layout } }), publish: () => Infinity },
         actions: {
           observe: () => [],
+          output: { copy: () => Infinity },
           perform: (action) => (action.kind === broken && ++tries === 1 ? fault() : WORKING[action.kind](action)),
         },
+        state: INITIAL,
         stateFile: { renew() {} },
-        viewer: new Viewer({ fixed: {}, lastSignal: () => null, log: SILENT_LOG }),
+        probeError() {},
+        saveRecord() {},
+        heartbeat() {},
+        viewer: new Viewer({
+          fixed: {},
+          lastSignal: () => null,
+          tally: new Tally(),
+          log: { ...SILENT_LOG, dropped: () => 0 },
+        }),
       });
       for (; now < 15_000; now += 50) {
         t.mock.timers.tick(50);

@@ -1,7 +1,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { readOwnRow } from '../../../../src/core/supervision/connections.ts';
+import { describeGivenUp, readOwnRow } from '../../../../src/core/supervision/connections.ts';
+import { ready, READY } from './transcript.ts';
 
 const row = (...states) => ({ version: '580.1', connections: { ...states.map((status) => ({ status })) } });
 const output = (nodes) => JSON.stringify({ nodes, status: 'DEGRADED' });
@@ -32,4 +33,82 @@ test('no value in any place makes it throw, or pass on more than a word', () => 
       }
     }),
   );
+});
+
+test('an own row that is UNAVAILABLE says nothing of the peers, and INVALID in one that is READY does', () => {
+  assert.match(
+    readOwnRow(output({ 1: { ...row('INVALID', 'INVALID'), status: 'UNAVAILABLE' } }), 1).why,
+    /UNAVAILABLE/,
+  );
+  assert.deepEqual(wordsOf(output({ 1: { ...row('INVALID'), status: 'READY' } })), { 0: 'INVALID' });
+});
+
+const connected = () => ready(0, { row: { 1: 'CONNECTED', 2: 'CONNECTED' } }).until(20_000);
+
+test('IMEX is asked soon after its start, often while a link is down, and seldom once all are up', () => {
+  const t = ready(0, { row: { 1: 'NEVER_CONNECTED' } }).until(12_000);
+  t.row = { 1: 'CONNECTED' };
+  assert.deepEqual(t.until(45_000).reads, [125, 375, 875, 1875, 3875, 6875, 9875, 12_875, 27_875, 42_875]);
+});
+
+test('a link that is on its way up is no news for ten seconds, and a mismatch is at once', () => {
+  const t = ready(0, { row: { 1: 'NEVER_CONNECTED' } });
+  t.row = { 1: 'RECOVERING' };
+  assert.deepEqual([t.until(10_000).links, t.until(10_200).links], [[null], ['RECOVERING']]);
+  assert.deepEqual(ready(0, { row: { 1: 'VERSION_MISMATCH' } }).links, ['VERSION_MISMATCH']);
+});
+
+test('a link that breaks later counts as soon as it is seen', () => {
+  const t = connected();
+  t.row = { 1: 'RECOVERING' };
+  assert.deepEqual(t.until(30_200).links, ['RECOVERING']);
+});
+
+test('a word counts only for an address that IMEX has been told', () => {
+  const t = connected().place({ 1: 'B' });
+  assert.deepEqual([t.links, t.until(20_200).links], [[null], ['CONNECTED']]);
+  // The window is closed, so IMEX is still connected to B.
+  assert.deepEqual(t.place({ 1: 'C', 2: 'D' }).until(25_000).links, [null, null]);
+  assert.deepEqual(t.until(25_200).links, ['CONNECTED', 'CONNECTED']);
+});
+
+test('an answer to a question from before the signal is not about the new address', () => {
+  const t = connected();
+  t.row = undefined;
+  const asked = t.until(31_000).reads.at(-1);
+  t.place({ 1: 'B' })
+    .until(32_000)
+    .emit(t.rowEvent(asked, { 1: 'CONNECTED' }));
+  assert.deepEqual([t.links, t.until(32_300).reads.at(-1)], [[null], 32_250]);
+});
+
+test('a peer that turns NotReady is vouched for only after IMEX has been asked again', () => {
+  const t = connected().place({ 1: 'A!' });
+  assert.deepEqual([t.links, t.until(20_200).links], [[null], ['CONNECTED']]);
+});
+
+test('silence of either query takes CONNECTED away, and mends nothing', () => {
+  for (const silence of [{ row: 'it hangs' }, { reply: { kind: 'timeout' } }]) {
+    const t = ready(0, { row: { 1: 'CONNECTED', 2: 'RECOVERING' } })
+      .place({ 1: 'A', 2: 'B' })
+      .until(20_000);
+    assert.deepEqual(t.links, ['CONNECTED', 'RECOVERING']);
+    assert.deepEqual(Object.assign(t, silence).until(600_000).links, [null, 'RECOVERING']);
+    Object.assign(t, { reply: READY, row: { 1: 'CONNECTED', 2: 'CONNECTED' } });
+    assert.deepEqual(t.until(605_000).links, ['CONNECTED', 'CONNECTED']);
+  }
+});
+
+test('a new IMEX inherits no word', () => {
+  const t = connected();
+  t.row = undefined;
+  t.emit({ kind: 'exited', how: 'exited' });
+  assert.deepEqual([t.until(30_000).health.ready, t.links], [true, [null]]);
+});
+
+test('IMEX has given up only on a mismatch or an authentication error', () => {
+  const givenUp = (connection) => describeGivenUp([{ node: 'n', address: 'A', connection }]) !== undefined;
+  const lasting = ['VERSION_MISMATCH', 'NODE_MAP_MISMATCH', 'AUTHENTICATION_ERROR', 'AUTH_FAILED'];
+  const passing = [null, 'CONNECTED', 'NEVER_CONNECTED', 'RECOVERING', 'INVALID', 'AUTHENTICATING', 'DISCONNECTED'];
+  assert.deepEqual([...lasting, ...passing].filter(givenUp), lasting);
 });

@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
 import { diffPeers } from '../../../../src/core/supervision/signals.ts';
+import { ready } from './transcript.ts';
 
 const map = (text) =>
   new Map(
@@ -34,4 +35,33 @@ test('there is no signal exactly when the new pairs are a subset of the old', ()
     }),
     { numRuns: 2000 },
   );
+});
+
+/** Peers join at these times. `known` says whether those still to come are seen to be on their way. */
+function signalTimes(joins, known) {
+  const t = ready();
+  const peers = { 1: 'A' };
+  for (const [at, time] of joins.entries()) {
+    t.until(time).arriving = known ? joins.length - at - 1 : 0;
+    t.place(Object.assign(peers, { [at + 2]: `P${at}` }));
+  }
+  return t
+    .until(60_000)
+    .taken()
+    .map((line) => Number.parseInt(line, 10));
+}
+
+test('a lone join waits 0.4 s, and joins that follow each other closely share one signal', () => {
+  assert.deepEqual(signalTimes([1000], false), [1400]);
+  assert.deepEqual(signalTimes([1000, 1300, 1600, 1900], false), [2300]);
+});
+
+test('a signal waits through longer gaps for daemons that are on their way, but 5 s at most', () => {
+  assert.deepEqual(signalTimes([1000, 3000, 5000], true), [5400]);
+  assert.deepEqual(signalTimes([1000, 3000, 5000, 7000], true), [6000, 11_050]);
+  assert.deepEqual(signalTimes([1000, 30_000], true), [4000, 30_400]);
+});
+
+test('the join that fills the clique is not held', () => {
+  assert.deepEqual(signalTimes([1000, 1100, 1200, 1300, 1400, 1500], false), [1500]);
 });

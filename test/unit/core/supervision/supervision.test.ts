@@ -1,75 +1,6 @@
-// Transcripts of the child's life: events at given times, and the actions and health that follow.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { healthOf } from '../../../../src/core/supervision/explain.ts';
-import { layoutByNames } from '../../../../src/core/model/layout.ts';
-import { nextStep } from '../../../../src/core/supervision/next-step.ts';
-import { slotNames } from '../../../../src/core/model/names.ts';
-import { afterEvent, INITIAL } from '../../../../src/core/supervision/supervision.ts';
-
-const member = ([index, address]) => ({ index: Number(index), node: `node-${index}`, address, ready: true });
-const layout = (peers = {}, index = 0) =>
-  layoutByNames(member([index, 'self']), Object.entries(peers).map(member), slotNames(4));
-
-class Transcript {
-  state = INITIAL;
-  now = 0;
-  diskError;
-  /** What each query gets at once; undefined leaves it unanswered. */
-  reply = { kind: 'answer', state: 'READY' };
-  foreign = false;
-  /** Why the last change of the files cost no signal. */
-  skipped;
-  #actions = [];
-
-  constructor(unresponsiveTimeoutMs = 0) {
-    this.rules = { unresponsiveTimeoutMs };
-  }
-
-  get health() {
-    return healthOf(this.state);
-  }
-
-  /** The signals, spawns and endings since the last call, as `time action`. */
-  taken() {
-    return this.#actions.splice(0);
-  }
-
-  emit(event) {
-    if (event) this.state = afterEvent(this.state, event, this.now);
-    const step = nextStep(this.state, this.rules, this.now);
-    if (!step.action) return step.wakeAt;
-    this.state = step.state;
-    const { kind, layout, identity, id, reason, cause } = step.action;
-    this.skipped = step.action.skipped ?? this.skipped;
-    if (/spawn|signal|terminate|kill/.test(kind))
-      this.#actions.push(`${this.now} ${kind} ${reason ?? cause ?? ''}`.trim());
-    const answers = {
-      'write-files': { kind: 'files-written', layout, error: this.diskError },
-      'check-port': { kind: 'port-checked', foreign: this.foreign },
-      spawn: { kind: 'spawned', pid: 7, identity },
-      query: this.reply && { kind: 'query-ended', id, result: this.reply },
-    };
-    return this.emit(answers[kind]);
-  }
-
-  place(...args) {
-    this.emit({ kind: 'placement', placement: { kind: 'placed', layout: layout(...args) } });
-    return this;
-  }
-
-  until(time) {
-    for (let at = this.emit(); at <= time; at = this.emit()) this.now = at;
-    this.now = time;
-    return this;
-  }
-}
-
-function ready(unresponsiveTimeoutMs) {
-  const t = new Transcript(unresponsiveTimeoutMs).place({ 1: 'A' }).until(1000);
-  assert.deepEqual([t.taken(), t.health.reason], [['0 spawn'], 'IMEXReady']);
-  return t;
-}
+import { ready, READY, Transcript } from './transcript.ts';
 
 test('changes inside the window cost one signal, when it ends', () => {
   const t = ready().place({ 1: 'A', 2: 'B' }).until(2000).place({ 1: 'C', 2: 'B' });
@@ -139,6 +70,48 @@ test('silence restarts the child only with a timeout set, and never when the que
   }
 });
 
+test('a hang is NotReady within 5 s of a quick answer, and an answer within 10 s restarts nothing', () => {
+  const t = ready(3000).until(2025);
+  t.replyMs = 9000;
+  assert.equal(t.until(2025 + 4900).health.reason, 'IMEXUnresponsive');
+  for (let now = 13_100; now < 120_000; now += 100) assert.equal(t.until(now).health.reason, 'IMEXReady', `at ${now}`);
+  assert.deepEqual(t.taken(), []);
+});
+
+test('the patience for an answer follows how long answers take, both ways', () => {
+  const noticedAfter = (t) => {
+    const hungAt = Object.assign(t, { replyMs: Infinity }).now;
+    while (t.health.ready) t.until(t.now + 100);
+    return t.now - hungAt;
+  };
+  const slow = () => Object.assign(new Transcript(), { replyMs: 4000 }).place().until(60_000);
+  assert.ok(noticedAfter(slow()) >= 8000);
+  assert.ok(noticedAfter(Object.assign(slow(), { replyMs: 10 }).until(120_000)) < 5000);
+});
+
+test('start-up is not silence, whether its queries fail or hang', () => {
+  for (const fields of [{ reply: { kind: 'failure', detail: 'closed' } }, { replyMs: Infinity }]) {
+    const t = Object.assign(new Transcript(5000), fields).place().until(600_000);
+    assert.deepEqual([t.taken(), t.health.ready], [['0 spawn'], false]);
+    assert.equal(Object.assign(t, { reply: READY, replyMs: 0 }).until(620_000).health.ready, true);
+  }
+});
+
+test('while no query can be made the probes pass, and after a minute the entry no longer vouches', () => {
+  const t = ready(5000);
+  t.reply = { kind: 'unasked', detail: 'EAGAIN' };
+  assert.deepEqual(t.until(50_000).health, {
+    reason: 'IMEXReady',
+    message: 'nvidia-imex last answered READY, and cannot be asked now: EAGAIN',
+    ready: true,
+    serving: true,
+  });
+  const { reason, ready: vouches, serving } = t.until(3_600_000).health;
+  assert.deepEqual([reason, vouches, serving, t.taken()], ['IMEXUnresponsive', false, true, []]);
+  t.reply = READY;
+  assert.equal(t.until(3_602_000).health.ready, true);
+});
+
 test('one query that cannot be made, or that ends late, leaves the pace of a start as it is', () => {
   const closed = { kind: 'failure', detail: 'closed' };
   for (const [result, at] of [
@@ -158,10 +131,12 @@ test('a freeze of the supervisor is not taken for silence of the child', () => {
   const t = ready(8000);
   t.reply = undefined;
   t.until(3000).now = 60_000;
-  t.reply = { kind: 'answer', state: 'READY' };
-  const late = { kind: 'query-ended', id: t.state.queries, result: { kind: 'timeout' } };
-  assert.equal(healthOf(afterEvent(t.state, late, t.now)).reason, 'IMEXReady');
-  t.emit(late);
+  t.emit();
+  assert.equal(t.health.reason, 'IMEXReady');
+  t.emit({ kind: 'query-ended', id: t.state.queries, result: { kind: 'timeout' } });
+  assert.equal(t.health.reason, 'IMEXReady');
+  t.emit({ kind: 'query-ended', id: t.state.queries, result: READY });
+  t.reply = READY;
   assert.deepEqual([t.until(120_000).taken(), t.health.reason], [[], 'IMEXReady']);
 });
 

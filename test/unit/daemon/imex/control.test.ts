@@ -74,3 +74,7 @@ test('endless output ends the call, on either stream', async () => {
   for (const script of ['yes READY', 'yes >&2'])
     assert.match((await ask(script)).detail, /killed and said "more than 8 MiB"/);
 });
+
+test('a call that is short of processes says nothing about IMEX', async () => {
+  assert.equal((await ask('echo "sh: 1: Cannot fork" >&2; exit 2')).kind, 'unasked');
+});

@@ -1,0 +1,205 @@
+// Trouble in and around the supervisor, on plain hosts. The same in pods is in faults/supervisor.ts.
+import assert from 'node:assert/strict';
+import {
+  closeSync,
+  constants,
+  copyFileSync,
+  createReadStream,
+  mkdirSync,
+  openSync,
+  readFileSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
+import { dirname, join } from 'node:path';
+import { describe, test } from 'node:test';
+import { execa } from 'execa';
+import { claimAddress } from '../../sim/host/claims.ts';
+import { childrenOf, isAlive } from '../../sim/host/processes.ts';
+import { Program } from '../../sim/host/program.ts';
+import { askSupervisor } from '../../src/daemon/socket.ts';
+import { runningSupervisor } from '../../src/daemon/succession.ts';
+import { LAUNCHER, PlainHost } from './plain-host/host.ts';
+
+const [A, B] = [await claimAddress(), await claimAddress()];
+const DIST = join(dirname(LAUNCHER), '../dist');
+
+const viewOf = (host) => askSupervisor(host.path('run'));
+const supervisorOf = (host) => runningSupervisor(host.path('run'))?.pid;
+const untilView = (host, what, holds) => host.until(async () => holds(await viewOf(host)), what);
+const check = async (host) => (await host.command('check')).stdout;
+
+/** An installation of its own, which a test may break or replace. /bin/sh is bash on some hosts. */
+async function kept(t, shell = '/bin/sh') {
+  const host = await PlainHost.create(t, { KEEP_SUPERVISOR: 'true' });
+  const launcher = host.path('opt/bin/compute-domain-daemon');
+  mkdirSync(dirname(launcher), { recursive: true });
+  writeFileSync(launcher, readFileSync(LAUNCHER, 'utf8').replace('/bin/sh', shell), { mode: 0o755 });
+  /** Installs a version whose bundle has been through `change`. */
+  host.install = (change = (text) => text) => {
+    mkdirSync(host.path('opt/dist'), { recursive: true });
+    copyFileSync(join(DIST, 'main.cjs'), host.path('opt/dist/main.cjs'));
+    writeFileSync(host.path('opt/dist/daemon.js'), change(readFileSync(join(DIST, 'daemon.js'), 'utf8')));
+  };
+  symlinkSync(DIST, host.path('opt/dist'));
+  host.list(A, host.address);
+  host.daemon = new Program(launcher, ['-v', '4', 'run'], host.path('log'), host.env);
+  await host.untilReady();
+  rmSync(host.path('opt/dist'));
+  host.install();
+  return host;
+}
+
+async function killSupervisor(host) {
+  const { supervisorRestarts } = await viewOf(host);
+  process.kill(supervisorOf(host), 'SIGKILL');
+  await untilView(host, 'the next supervisor', (view) => view.supervisorRestarts > supervisorRestarts);
+}
+
+async function assertCleanStop(host) {
+  const started = childrenOf(host.daemon.pid);
+  assert.deepEqual(await host.stop(), { code: 0, signal: null });
+  assert.deepEqual([host.imex.pids(), host.imex.journal('shutdown').length], [[], 1]);
+  await host.until(() => !started.some(isAlive), "the keeper's children to end");
+}
+
+describe('IMEX outlives its supervisor', { concurrency: 6 }, () => {
+  test('a frozen supervisor fails no probe, and is replaced', async (t) => {
+    const host = await kept(t);
+    process.kill(supervisorOf(host), 'SIGSTOP');
+    host.list(B, host.address);
+    const lines = new Set();
+    await host.until(async () => lines.add(await check(host)) && host.known()[0] === B, 'IMEX to be told');
+    assert.deepEqual(
+      [...lines].filter((line) => !line.startsWith('Ready')),
+      [],
+    );
+    assert.match([...lines].join(), /Ready NoSupervisor: the keeper is replacing/);
+    assert.match(host.log(), /SupervisorRestarted: the last supervisor gave no heartbeat/);
+    assert.equal(host.imex.starts(), 1);
+  });
+
+  for (const shell of ['/bin/sh', '/bin/bash --posix']) {
+    test(`${shell}: the next supervisor does the whole job with the IMEX of a killed one`, async (t) => {
+      const host = await kept(t, shell);
+      await killSupervisor(host);
+      host.list(B, host.address);
+      await host.untilKnown(B, host.address);
+      host.daemon.signal('SIGUSR2');
+      await host.untilLogged("this node's view");
+      host.imex.steer({ stderr: 'said under the second' });
+      await host.untilLogged('IMEXOutput: said under the second');
+      host.imex.signal('SIGSTOP');
+      await untilView(host, 'the stop', ({ reason }) => reason === 'IMEXStopped');
+      assert.equal(host.imex.starts(), 1);
+      host.imex.signal('SIGKILL');
+      await untilView(host, 'a second IMEX', (view) => view.ready && view.imexRestarts === 1);
+      await killSupervisor(host);
+      const { imexRestarts, history } = await viewOf(host);
+      assert.deepEqual([imexRestarts, history.some(({ reason }) => reason === 'IMEXExited')], [1, true]);
+      await assertCleanStop(host);
+    });
+  }
+
+  test('one that cannot start backs off and says why, the probes follow IMEX, and a mended one takes over', async (t) => {
+    const host = await kept(t);
+    host.install(() => '(function () { throw new Error("a broken build"); })');
+    process.kill(supervisorOf(host), 'SIGKILL');
+    await host.untilLogged('could not start (exit code 1); nvidia-imex is left alone, and the next try is in 8 s');
+    assert.match(host.log(), /a broken build/);
+    await host.until(async () => (await check(host)).startsWith('Ready NoSupervisor'), 'check to ask IMEX itself');
+    host.imex.steer({ state: 'WAITING_FOR_RECOVERY' });
+    assert.match(await check(host), /^NotReady NoSupervisor/);
+    host.imex.steer({ state: undefined });
+    host.install();
+    assert.equal((await host.command('swap-supervisor')).exitCode, 0);
+    assert.equal(host.imex.starts(), 1);
+  });
+
+  test('a stop that comes while no supervisor runs still ends IMEX cleanly', async (t) => {
+    const host = await kept(t);
+    for (let kills = 0; kills < 3; kills++) await killSupervisor(host);
+    process.kill(supervisorOf(host), 'SIGKILL');
+    await host.until(() => !supervisorOf(host), 'the supervisor to end');
+    await assertCleanStop(host);
+  });
+
+  test('a swap brings the installed version, and a config that has changed restarts nothing', async (t) => {
+    const host = await kept(t);
+    const { version, child } = await viewOf(host);
+    host.install((text) => text.replaceAll(`"${version}"`, '"9.9.9"'));
+    writeFileSync(host.path('etc/config.cfg'), 'LOG_LEVEL=1\nSERVER_PORT=50100\nIMEX_CMD_PORT=50105\n');
+    const { stdout } = await host.command('swap-supervisor');
+    assert.match(stdout, new RegExp(`^Version 9.9.9 supervises .*nvidia-imex \\(pid ${child.pid}\\) runs on$`));
+    await host.imex.untilSettled();
+    const after = await viewOf(host);
+    assert.deepEqual([after.ready, after.supervisorRestarts, host.imex.starts(), host.imex.signals()], [true, 0, 1, 0]);
+  });
+
+  test('with no keeper a swap is refused, and the first supervisor that refuses its settings ends the keeper', async (t) => {
+    const host = await PlainHost.create(t);
+    assert.match((await host.command('swap-supervisor')).stderr, /no supervisor runs in/);
+    await host.startWith(host.address);
+    const refused = await host.command('swap-supervisor');
+    assert.match(refused.stderr, /has no keeper.*KEEP_SUPERVISOR=true/);
+    assert.equal(refused.exitCode, 1);
+    for (const [KEEP_SUPERVISOR, why] of [
+      ['true', /a running supervisor/],
+      ['yes', /KEEP_SUPERVISOR is neither/],
+    ]) {
+      Object.assign(host.env, { KEEP_SUPERVISOR });
+      const { exitCode, stderr } = await host.command('run');
+      assert.match(stderr, why);
+      assert.equal(exitCode, 2);
+    }
+  });
+
+  test('a log that nobody reads blocks neither the supervisor, nor IMEX, nor the shutdown', async (t) => {
+    const host = await PlainHost.create(t, { KEEP_SUPERVISOR: 'true' });
+    const pipe = host.path('pipe');
+    await execa('mkfifo', [pipe]);
+    const unread = openSync(pipe, constants.O_RDONLY | constants.O_NONBLOCK);
+    t.after(() => closeSync(unread));
+    host.imex.steer({ chatterBytes: 30_000 });
+    host.list(A, host.address);
+    host.daemon = new Program(LAUNCHER, ['run'], pipe, host.env);
+    await untilView(host, 'lines to be dropped', (view) => view.droppedLogLines > 0);
+    await killSupervisor(host);
+    host.list(B, host.address);
+    await host.untilKnown(B, host.address);
+    await untilView(host, 'lines to be dropped again', (view) => view.droppedLogLines > 0);
+
+    let read = '';
+    const reader = createReadStream(pipe, 'utf8').on('data', (chunk) => (read += chunk));
+    await host.until(() => /LogLinesDropped: \d+ lines/.test(read), 'the loss to be logged');
+    reader.pause();
+    const { droppedLogLines } = await viewOf(host);
+    await untilView(host, 'the log to be full again', (view) => view.droppedLogLines > droppedLogLines);
+    await assertCleanStop(host);
+    reader.destroy();
+  });
+
+  test('with no descriptor to spare, an adopted IMEX is not taken for gone, and the probes pass', async (t) => {
+    const host = await kept(t);
+    await killSupervisor(host);
+    const limit = (soft) => execa('prlimit', ['--pid', String(supervisor), `--nofile=${soft}:`]);
+    const supervisor = supervisorOf(host);
+    await limit(16);
+    await host.untilLogged('EMFILE');
+    await host.until(async () => (await check(host)).startsWith('Ready NoSupervisor'), 'check to ask IMEX itself');
+    await limit(1024);
+    await untilView(host, 'all to be as before', ({ message }) => message === 'nvidia-imex answers READY');
+    assert.deepEqual([host.imex.starts(), (await viewOf(host)).imexRestarts], [1, 0]);
+  });
+
+  test('an IMEX that exits is quoted by its own last error', async (t) => {
+    const host = await PlainHost.create(t);
+    host.imex.steer({ exitWith: '[ERROR] no session: NV_ERR_IN_USE' });
+    host.list(host.address);
+    host.start();
+    const quotes = async () =>
+      /IMEXExited: .*code 1, after the error "\[ERROR\] no session: NV_ERR_IN_USE"/.test(await check(host));
+    await host.until(quotes, 'check to quote it');
+  });
+});
