@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { execa } from 'execa';
 import { temporaryFolder } from '../../sim/host/reaper.ts';
+import { PROLOG_DEFAULTS } from '../../src/cli/slurm/settings.ts';
 import { CATALOGUE } from '../../src/settings/catalogue.ts';
 
 const shipped = (name: string) => readFileSync(new URL(`../../systemd/${name}`, import.meta.url), 'utf8');
@@ -19,7 +20,7 @@ async function complaints(text: string) {
 
 test('systemd-analyze finds no fault in the unit, and does in a misspelt copy', async () => {
   assert.deepEqual(await complaints(UNIT), []);
-  assert.match((await complaints(UNIT.replace('WatchdogSec=', 'WatchdogSecs='))).join(), /WatchdogSecs/);
+  assert.match((await complaints(UNIT.replace('RestartSec=', 'RestartSecs='))).join(), /RestartSecs/);
 });
 
 test('each variable in the unit and the example file is one that is read', () => {
@@ -29,11 +30,18 @@ test('each variable in the unit and the example file is one that is read', () =>
   ].map(([, variable]) => variable);
   const read = [
     ...Object.values(CATALOGUE).map(({ variable }) => variable),
-    ...[...shipped('slurm/prolog').matchAll(/\$\(setting (\w+)/g)].map(([, variable]) => variable),
+    ...Object.keys(PROLOG_DEFAULTS),
+    // By the launcher, and by Kerberos.
+    ...['PATH', 'KEEP_SUPERVISOR', 'KRB5_CLIENT_KTNAME'],
   ];
   assert.ok(variables.includes('PEERS_FILE'));
   assert.deepEqual(
     variables.filter((variable) => !read.includes(variable)),
     [],
   );
+});
+
+test("the example file gives each of the prolog's defaults", () => {
+  const examples = [...shipped('compute-domain-daemon.env').matchAll(/^#(PROLOG_\w+)=(.*)$/gm)];
+  assert.deepEqual(Object.fromEntries(examples.map(([, name, value]) => [name, value])), PROLOG_DEFAULTS);
 });
