@@ -3,6 +3,7 @@ import { addCheckCommand } from './cli/check/command.ts';
 import { formatRootHelp } from './cli/help.ts';
 import { addSlurmCommand } from './cli/slurm/command.ts';
 import { addStatusCommand } from './cli/status/command.ts';
+import { addSwapCommand } from './cli/swap/command.ts';
 import { addWaitCommand } from './cli/wait/command.ts';
 import { InputError } from './text/input-error.ts';
 import { messageOf, printable } from './text/printable.ts';
@@ -35,6 +36,7 @@ program
   .description('join the member list, run IMEX, and keep the entry true until SIGTERM')
   .configureHelp({ showGlobalOptions: true })
   .action(async () => (await import('./daemon/run.ts')).run(givenSettings()));
+addSwapCommand(program, givenSettings);
 addSlurmCommand(program);
 
 program.parseAsync().catch((error: unknown) => {
