@@ -28,7 +28,7 @@ const program = new Command(process.env['COMPUTE_DOMAIN_COMMAND'] || 'compute-do
   .exitOverride();
 const givenSettings = addSettingFlags(program);
 
-addStatusCommand(program);
+addStatusCommand(program, givenSettings);
 addWaitCommand(program);
 addCheckCommand(program, givenSettings);
 program

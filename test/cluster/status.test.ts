@@ -3,9 +3,9 @@ import { after, before, describe, test } from 'node:test';
 import { startCluster } from '../../sim/cluster/cluster.ts';
 import { DRIVER_NAMESPACE } from '../../sim/control-plane/driver.ts';
 import { until } from '../../sim/until.ts';
-import { endCommands, findings, json, start } from './operator/command.ts';
+import { endCommands, findings, json, onTerminal, start } from './operator/command.ts';
 import { startRelay } from './operator/relay.ts';
-import { addressOf, restrictedUser, writeDomain } from './operator/written-domain.ts';
+import { addressOf, connectedTo, restrictedUser, writeDomain, writeStaticDaemons } from './operator/written-domain.ts';
 
 const SINCE = '2020-01-02T03:04:05.000Z';
 const healthy = { reason: 'IMEXReady', message: 'IMEX is ready', since: SINCE, imexVersion: '580.1' };
@@ -23,6 +23,7 @@ before(async () => {
   await domain.pod('b', { report: { ...healthy, imexVersion: '590.2' }, image: 'daemon:2' });
   await domain.pod('c', { report: { ...healthy, reason: 'IMEXStopped', message: 'stopped\u001b[2J\u009b\nfake' } });
   await domain.pod('d', { waiting: { reason: 'ImagePullBackOff', message: 'no such image' } });
+  await Promise.all(['a', 'e'].map((node) => domain.workload(node)));
   await writeDomain(plane, 'empty', { namespace: 'team' });
 });
 after(async () => {
@@ -34,7 +35,7 @@ const status = (args, code = 0) => start(plane.kubeconfig, ['status', ...args]).
 const JOB = ['status', 'job', '-n', 'team'];
 
 describe('status', { concurrency: 3 }, () => {
-  test('names a broken connection and a stopped IMEX among real daemons', async () => {
+  test('names a broken link, its mending, a killed and a stopped IMEX among real daemons', async () => {
     const domain = await cluster.createDomain({ name: 'real', probePeriodMs: 1000 });
     const [a, b, c] = await domain.addPods(['node-a', 'node-b', 'node-c'], { start: false });
     for (const pod of [b, c]) pod.start();
@@ -44,10 +45,13 @@ describe('status', { concurrency: 3 }, () => {
     await start(plane.kubeconfig, ['wait', 'real', '--nodes', '3']).exits(0);
 
     const watch = start(plane.kubeconfig, ['status', 'real', '--watch']);
-    await watch.prints(
-      'stdout',
-      /node-(a is not connected to.* node-b|b is not connected to.* node-a).* \(RECOVERING\)/,
-    );
+    await watch.prints('stdout', /node-a is not connected to node-b \(RECOVERING\); connectivity is Broken/);
+    const gate = start(plane.kubeconfig, ['wait', 'real', '--nodes', '3', '--connected']);
+    await gate.prints('stderr', /node-a \(Unconnected\)/);
+    a.imex.steer({ connections: undefined });
+    await gate.exits(0);
+    b.imex.signal('SIGKILL');
+    await watch.prints('stdout', /node-b .*IMEXExited .*SIGKILL[^]*3 of 3 nodes Ready.*IMEX has restarted on node-b/);
     c.imex.signal('SIGSTOP');
     await watch.prints('stdout', /default\/real is NotReady: 2 of 3 nodes Ready; waiting for node-c \(IMEXStopped\)/);
     const { missing } = await json(plane.kubeconfig, ['wait', 'real', '--nodes', '2', '--timeout', '0'], 1);
@@ -60,26 +64,30 @@ describe('status', { concurrency: 3 }, () => {
     assert.equal(stderr, '');
     assert.deepEqual(
       stdout
-        .replace(/\d+d\b/g, 'AGE')
+        .replace(/\b(\d+[dms])+\b/g, 'AGE')
         .replace(/ +/g, ' ')
         .split('\n'),
       [
         'Clique x',
-        ' NODE INDEX ADDRESS STATUS REASON SINCE MESSAGE',
-        ` a 0 ${addressOf('a')} Ready IMEXReady AGE`,
-        ` b 1 ${addressOf('b')} Ready IMEXReady AGE`,
-        ` c 2 ${addressOf('c')} NotReady IMEXStopped AGE stopped\\u001b[2J\\u009b\\nfake`,
+        ' NODE INDEX ADDRESS STATUS REASON SINCE PEERS RESTARTS MESSAGE',
+        ` a 0 ${addressOf('a')} Ready IMEXReady AGE ?/2 -`,
+        ` b 1 ${addressOf('b')} Ready IMEXReady AGE ?/2 -`,
+        ` c 2 ${addressOf('c')} NotReady IMEXStopped AGE ?/2 - stopped\\u001b[2J\\u009b\\nfake`,
         '',
         'Daemon pods with no entry',
         ' NODE REASON SINCE MESSAGE',
         ' d ImagePullBackOff - pod job-d: no such image',
+        '',
+        'Workload pods with no member',
+        ' NODE POD REASON SINCE MESSAGE',
+        ' e team/job-rank-e NoPod AGE the node has no daemon pod',
         '',
         'Problems',
         ' a is not connected to b (VERSION_MISMATCH)',
         ' IMEX versions differ: 580.1 on a, c; 590.2 on b',
         ' images differ: daemon:1 on a, c, d; daemon:2 on b',
         '',
-        'team/job is NotReady: 2 of 4 nodes Ready; waiting for c (IMEXStopped), d (ImagePullBackOff)',
+        'team/job is NotReady: 2 of 5 nodes Ready; waiting for c (IMEXStopped), d (ImagePullBackOff), e (NoPod); connectivity is Broken',
         '',
       ],
     );
@@ -90,13 +98,19 @@ describe('status', { concurrency: 3 }, () => {
     assert.ok(!stdout.includes('\u009b'));
     const { domains, ...envelope } = JSON.parse(stdout);
     assert.deepEqual(envelope, { current: true, notes: [] });
-    const [{ uid, createdAt, cliques, problems, verdict, ...domain }] = domains;
+    const [{ uid, createdAt, cliques, problems, verdict, workloadsWithoutMember, ...domain }] = domains;
+    assert.deepEqual(Object.keys(workloadsWithoutMember[0]), ['pod', 'node', 'reason', 'message', 'since']);
     assert.ok(uid && Date.parse(createdAt));
     assert.deepEqual(domain, {
       namespace: 'team',
       name: 'job',
       numNodes: 0,
       controllerStatus: 'NotReady',
+      connectivity: 'Broken',
+      connectivityReason: null,
+      idle: false,
+      staticDaemons: false,
+      images: ['daemon:1', 'daemon:2'],
       nodes: 3,
       readyNodes: 2,
       membersFrom: 'cliques',
@@ -104,12 +118,14 @@ describe('status', { concurrency: 3 }, () => {
         {
           pod: `${DRIVER_NAMESPACE}/job-d`,
           node: 'd',
+          clique: null,
           reason: 'ImagePullBackOff',
           message: 'pod job-d: no such image',
           since: null,
         },
       ],
       unconnected: [{ clique: 'x', nodes: ['a', 'b'], status: 'VERSION_MISMATCH' }],
+      brokenLinks: [{ clique: 'x', from: 'a', to: 'b', status: 'VERSION_MISMATCH' }],
     });
     assert.deepEqual(cliques[0].members[2], {
       node: 'c',
@@ -119,6 +135,12 @@ describe('status', { concurrency: 3 }, () => {
       reason: 'IMEXStopped',
       message: 'stopped\u001b[2J\u009b\nfake',
       since: SINCE,
+      dead: false,
+      peersConnected: null,
+      peersExpected: 2,
+      imexRestarts: null,
+      history: [],
+      version: null,
       pod: `${DRIVER_NAMESPACE}/job-c`,
       image: 'daemon:1',
       imexVersion: '580.1',
@@ -136,13 +158,56 @@ describe('status', { concurrency: 3 }, () => {
     assert.match(header, /^NAME +STATE +CLIQUES +AGE +VERDICT$/);
     assert.match(
       rows.join('\n'),
-      /^empty +NotReady +0 .*no node has joined\njob +NotReady +1 .*2 of 4 nodes Ready[^\n]*$/,
+      /^empty +Idle +0 .*no pod uses the domain.*\njob +NotReady +1 .*2 of 5 nodes Ready[^\n]*$/,
     );
     assert.match((await status(['-A'])).stdout, /^team +job +NotReady/m);
     assert.match((await status(['-n', 'kube-system'])).stdout, /no ComputeDomain in the namespace kube-system/);
     const { stdout, stderr } = await status(['job'], 1);
     assert.equal(stdout, '');
     assert.match(stderr, /no ComputeDomain "job" in the namespace default/);
+  });
+
+  test('finds the domain of a workload pod or a daemon pod, and says why another pod has none', async () => {
+    const full = await json(plane.kubeconfig, JOB);
+    assert.deepEqual(await json(plane.kubeconfig, ['status', 'pod/job-rank-e', '-n', 'team']), full);
+    assert.deepEqual(await json(plane.kubeconfig, ['status', 'pod/job-a', '-n', DRIVER_NAMESPACE]), full);
+    const [one] = await Promise.all(['one', 'two'].map((name) => writeDomain(plane, name)));
+    await one.workload('both', ['one-channel', 'two-channel']);
+    await one.workload('gpu', ['gpu']);
+    await one.workload('none', []);
+    for (const [name, code, message] of [
+      ['absent', 1, /there is no pod "absent" in the namespace default/],
+      ['one-rank-gpu', 1, /no ComputeDomain in the namespace default has a claim template that the pod names \(gpu\)/],
+      ['one-rank-none', 2, /"one-rank-none" names no ResourceClaimTemplate/],
+      ['one-rank-both', 2, /claims the domains one, two: give one/],
+    ]) {
+      assert.match((await status([`pod/${name}`], code)).stderr, message);
+    }
+  });
+
+  test('shows bad nodes and cliques, hides the healthy, and says which domains run which image', async () => {
+    const rows = async (...args) => (await status(['-n', 'team', ...args])).stdout.replace(/ +/g, ' ').split('\n');
+    assert.deepEqual((await rows('--by', 'node', '--problems')).slice(0, 2), [
+      'NODE STATE CLIQUE DOMAINS FAULTS',
+      'c NotReady x 1 team/job (IMEXStopped)',
+    ]);
+    assert.ok(
+      (await rows('--by', 'clique')).includes('x NotReady 3 1 c (IMEXStopped), a (Unconnected), b (Unconnected)'),
+    );
+    assert.match((await rows('--problems')).join('\n'), /^NAME .*\njob .*\n$/);
+    assert.match(
+      (await status(['-A', '-o', 'wide'])).stdout,
+      /^team +job .* daemon:1,daemon:2 +- +580.1,590.2 [^]*^Images differ\n[^]*^ +daemon:2 +1 domain: team\/job$/m,
+    );
+    assert.match((await rows('job', '-o', 'wide'))[3], /^ b .* dra-driver-nvidia-gpu\/job-b daemon:2 - 590.2$/);
+    assert.match((await status(['--local', '-A'], 2)).stderr, /--local.*--all-namespaces/);
+  });
+
+  test('has colour and faults first on a terminal, and no colour under NO_COLOR', async () => {
+    const coloured = await onTerminal(plane.kubeconfig, JOB);
+    assert.ok(coloured.split('\n')[2].startsWith('\u001b[31m  c '), coloured);
+    const plain = await onTerminal(plane.kubeconfig, JOB, { NO_COLOR: '1' });
+    assert.ok(plain.split('\n')[2].startsWith('  c ') && !plain.includes('\u001b'), plain);
   });
 
   test('--watch follows a domain that comes later, and says when it has lost touch', async (t) => {
@@ -154,10 +219,13 @@ describe('status', { concurrency: 3 }, () => {
     await domain.pod('a');
     await domain.pod('stranger', { pods: '/api/v1/namespaces/default/pods' });
     await domain.clique('x', { a: 'Ready' });
-    await watch.prints('stdout', /"state":"Ready".*\n/);
+    await watch.prints('stdout', /"state":"Ready".*"connectivity":"Connected".*\n/);
     relay.rule = () => 503;
     relay.cut();
-    await watch.prints('stdout', /"current":false,"notes":\["out of date: cannot keep up.*\n/);
+    await watch.prints(
+      'stdout',
+      /"connectivity":"Unknown".*"current":false,"notes":\["out of date: cannot keep up.*\n/,
+    );
     assert.match((await start(relay.kubeconfig, ['status']).exits(1)).stderr, /cannot read computedomains.*HTTP 503/);
     await domain.clique('x', { a: 'NotReady' });
     relay.rule = () => undefined;
@@ -176,15 +244,84 @@ describe('status', { concurrency: 3 }, () => {
     const tenant = await json(await restrictedUser(plane, 'tenant', [domains]), JOB);
     assert.deepEqual([tenant.domains[0].membersFrom, tenant.domains[0].readyNodes], ['status', 3]);
     assert.ok(tenant.domains[0].cliques[0].members.every(({ reason }) => reason === null));
-    assert.match(tenant.notes.join('\n'), /may not list computedomaincliques.*\n.*may not list pods/);
+    assert.match(
+      tenant.notes.join('\n'),
+      /may not list computedomaincliques.*\n.*may not list pods.*\n.*pods in the namespace team, so the workload/,
+    );
+    assert.match(tenant.domains[0].verdict.message, /connectivity is Unknown: you may not list pods/);
 
     const full = await json(plane.kubeconfig, JOB);
     for (const [name, cliques, pods] of [
       ['local-pods', '', DRIVER_NAMESPACE],
       ['local-cliques', DRIVER_NAMESPACE, ''],
     ]) {
-      const user = await restrictedUser(plane, name, [domains, ['computedomaincliques', cliques], ['pods', pods]]);
+      const user = await restrictedUser(plane, name, [
+        domains,
+        ['pods', 'team'],
+        ['computedomaincliques', cliques],
+        ['pods', pods],
+      ]);
       assert.deepEqual(await json(user, JOB), full);
     }
   });
+});
+
+// These change what every other domain of the cluster is seen beside, so they come last.
+
+test("an idle domain is no error for a user who may list cliques only in the driver's namespace", async () => {
+  await plane.request('DELETE', '/api/v1/namespaces/default/pods/followed-stranger?gracePeriodSeconds=0');
+  const rights = [
+    ['computedomains', 'team'],
+    ['computedomaincliques', DRIVER_NAMESPACE],
+    ['pods', ''],
+  ];
+  const { domains, notes } = await json(await restrictedUser(plane, 'lister', rights), ['status', '-n', 'team']);
+  assert.deepEqual([domains.map(({ idle }) => idle), notes], [[true, false], []]);
+});
+
+test('status -A finds workload pods with one list when domains are in many namespaces', async (t) => {
+  for (let at = 0; at < 11; at += 1) {
+    const namespace = `many-${at}`;
+    await plane.request('POST', '/api/v1/namespaces', { metadata: { name: namespace } });
+    await (await writeDomain(plane, 'same', { namespace })).workload(`node-${at}`);
+  }
+  const relay = await startRelay(plane);
+  t.after(relay.stop);
+  const { domains } = await json(relay.kubeconfig, ['status', '-A']);
+  const { workloadsWithoutMember } = domains.find(({ namespace }) => namespace === 'many-7');
+  assert.deepEqual(findings(workloadsWithoutMember), ['node-7 NoPod']);
+  assert.equal(relay.requests.filter((url) => url.includes('status.phase')).length, 1);
+});
+
+test("under static daemons, a domain's members are the daemons on its workload's nodes", async () => {
+  const daemons = writeStaticDaemons(plane);
+  await daemons.clique('x', { s1: 'Ready', s2: 'Ready', s3: 'NotReady' });
+  const unconnected = [{ node: 's3', address: addressOf('s3'), status: 'RECOVERING' }];
+  await daemons.pod('s1', { clique: 'x', report: { ...connectedTo('s2'), unconnected } });
+  await daemons.pod('s2', { clique: 'x', report: connectedTo('s1') });
+  await daemons.pod('s3', { clique: 'x' });
+  await daemons.pod('s4', { waiting: { reason: 'CrashLoopBackOff' } });
+  const domain = await writeDomain(plane, 'served');
+  assert.equal((await status(['served'])).stdout, 'default/served is idle: no pod uses it\n');
+
+  const wait = start(plane.kubeconfig, ['wait', 'served', '--nodes', '2', '--connected']);
+  await domain.workload('s1');
+  await wait.prints('stderr', /1 node Ready, 2 expected/);
+  await domain.workload('s2');
+  await wait.exits(0);
+  await domain.workload('s4');
+  const [served] = (await json(plane.kubeconfig, ['status', 'pod/served-rank-s1'])).domains;
+  assert.deepEqual(
+    [served.staticDaemons, served.verdict.message],
+    [true, '2 of 3 nodes Ready; waiting for s4 (CrashLoopBackOff); connectivity is Connected'],
+  );
+  assert.equal((await json(plane.kubeconfig, JOB)).domains[0].staticDaemons, false);
+  assert.match((await status(['pod/static-s1', '-n', DRIVER_NAMESPACE], 2)).stderr, /is a static daemon/);
+
+  const drivers = ['computedomaincliques', 'pods'].map((resource) => [resource, DRIVER_NAMESPACE]);
+  const user = await restrictedUser(plane, 'no-workloads', [['computedomains', 'default'], ...drivers]);
+  const args = ['served', '--driver-namespace', DRIVER_NAMESPACE];
+  assert.match((await start(user, ['status', ...args]).exits(0)).stdout, /workload's nodes, which are unknown/);
+  const { stderr } = await start(user, ['wait', ...args, '--nodes', '1']).exits(2);
+  assert.match(stderr, /cannot read pods in the namespace default: HTTP 403/);
 });

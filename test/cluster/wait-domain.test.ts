@@ -4,7 +4,7 @@ import { startControlPlane } from '../../sim/control-plane/control-plane.ts';
 import { DRIVER_NAMESPACE } from '../../sim/control-plane/driver.ts';
 import { endCommands, findings, json, start } from './operator/command.ts';
 import { startRelay } from './operator/relay.ts';
-import { restrictedUser, writeDomain } from './operator/written-domain.ts';
+import { connectedTo, restrictedUser, writeDomain } from './operator/written-domain.ts';
 
 let plane;
 before(async () => (plane = await startControlPlane()));
@@ -28,10 +28,11 @@ describe('wait DOMAIN', { concurrency: 3 }, () => {
     await wait.prints('stderr', /default\/late: the domain does not exist/);
     const domain = await writeDomain(plane, 'late', { numNodes: 2 });
     await wait.prints('stderr', /0 nodes Ready, 2 expected \(from spec.numNodes\)/);
+    await domain.pods('a', 'b', 'c');
     await domain.clique('x', { a: 'Ready', b: 'Ready', c: 'NotReady' });
     await wait.prints('stderr', /2 nodes Ready.*c \(NotReady\)/);
     const lists = relay.requests.filter((url) => !url.includes('watch=true'));
-    assert.equal(lists.length, 2, `one list of domains and one of cliques, not ${lists}`);
+    assert.deepEqual(lists, [...new Set(lists)]);
     await domain.clique('x', { a: 'Ready', b: 'Ready', c: 'Ready' });
     const { stdout } = await wait.exits(0);
     assert.equal(stdout, 'ComputeDomain default/late is ready: 3 nodes Ready, 2 expected (from spec.numNodes)\n');
@@ -49,6 +50,8 @@ describe('wait DOMAIN', { concurrency: 3 }, () => {
   test('lists what is missing on timeout, node by node', async () => {
     const domain = await writeDomain(plane, 'stuck', { numNodes: 3 });
     await domain.clique('x', { a: 'Ready', b: 'NotReady' });
+    await domain.pod('a');
+    await Promise.all(['c', 'd'].map((node) => domain.workload(node)));
     await domain.pod('b', { report: { reason: 'IMEXStopped', message: 'IMEX is stopped' } });
     await domain.pod('c', { waiting: { reason: 'ImagePullBackOff', message: 'no such image' } });
     const { stdout } = await start(plane.kubeconfig, ['wait', 'stuck', '--timeout', '3s']).exits(1);
@@ -57,6 +60,7 @@ describe('wait DOMAIN', { concurrency: 3 }, () => {
       '  no entry yet for 1 of 3 nodes',
       '  b  IMEXStopped       its entry is NotReady: IMEX is stopped',
       '  c  ImagePullBackOff  no entry: pod stuck-c: no such image',
+      '  d  NoPod             no member for the workload pod stuck-rank-d: the node has no daemon pod',
       '',
     ]);
   });
@@ -64,6 +68,7 @@ describe('wait DOMAIN', { concurrency: 3 }, () => {
   test('prints the documented JSON, and counts a node with no clique', async () => {
     const domain = await writeDomain(plane, 'mixed', { numNodes: 9 });
     await domain.clique('x', { a: 'Ready' });
+    await domain.pods('a', 'plain');
     await domain.status({ x: { a: 'NotReady', left: 'Ready' }, '': { plain: 'Ready' } });
     const { waitedSeconds, ...result } = await look(['mixed', '--nodes', '2'], 0);
     assert.equal(typeof waitedSeconds, 'number');
@@ -74,6 +79,7 @@ describe('wait DOMAIN', { concurrency: 3 }, () => {
       ready: true,
       expected: { count: 2, source: '--nodes' },
       readyNodes: 2,
+      connectivity: null,
       missing: [],
       excluded: [],
       notes: [],
@@ -82,6 +88,7 @@ describe('wait DOMAIN', { concurrency: 3 }, () => {
 
   test('does not pass on the copy that a deleted clique leaves in the status', async () => {
     const domain = await writeDomain(plane, 'leaving', { numNodes: 1 });
+    await domain.pod('a');
     await domain.clique('x', { a: 'NotReady' });
     await domain.status({ x: { a: 'Ready' } });
     const wait = start(plane.kubeconfig, ['wait', 'leaving']);
@@ -89,7 +96,9 @@ describe('wait DOMAIN', { concurrency: 3 }, () => {
     await plane.request('DELETE', domain.cliquePath('x'));
     await wait.prints('stderr', /no entry yet for 1 of 1/);
     await plane.request('DELETE', domain.path);
-    await (await writeDomain(plane, 'leaving', { numNodes: 2 })).status({ x: { a: 'Ready', b: 'Ready' } });
+    const next = await writeDomain(plane, 'leaving', { numNodes: 2 });
+    await next.pods('b', 'c');
+    await next.status({ x: { b: 'Ready', c: 'Ready' } });
     assert.match((await wait.exits(0)).stdout, /2 nodes Ready, 2 expected/);
   });
 
@@ -97,6 +106,7 @@ describe('wait DOMAIN', { concurrency: 3 }, () => {
     const relay = await relayFor(t);
     relay.rule = (url) => (/cliques.*watch=true/.test(url) ? 'silence' : undefined);
     const domain = await writeDomain(plane, 'silent', { numNodes: 2 });
+    await domain.pods('a', 'plain');
     await domain.clique('x', { a: 'Ready' });
     const wait = start(relay.kubeconfig, ['wait', 'silent']);
     await wait.prints('stderr', /1 node Ready/);
@@ -110,6 +120,7 @@ describe('wait DOMAIN', { concurrency: 3 }, () => {
     const relay = await relayFor(t);
     relay.rule = (url) => (url.includes('cliques') ? 500 : undefined);
     const domain = await writeDomain(plane, 'hidden', { numNodes: 1 });
+    await domain.pod('a');
     await domain.clique('x', { a: 'NotReady' });
     await domain.status({ x: { a: 'Ready' } });
     assert.deepEqual(findings((await look(['hidden'], 1, relay.kubeconfig)).missing), ['- Unreadable']);
@@ -128,7 +139,9 @@ describe('wait DOMAIN', { concurrency: 3 }, () => {
   test('reads the status in a cluster that has no clique type, and times out on one that is silent', async (t) => {
     const relay = await relayFor(t);
     relay.rule = (url) => (url.includes('cliques') ? 404 : undefined);
-    await (await writeDomain(plane, 'old', { numNodes: 1 })).status({ x: { a: 'Ready' } });
+    const domain = await writeDomain(plane, 'old', { numNodes: 1 });
+    await domain.pod('a');
+    await domain.status({ x: { a: 'Ready' } });
     assert.deepEqual((await look(['old'], 0, relay.kubeconfig)).notes, []);
     relay.rule = () => 'silence';
     const { missing } = await json(relay.kubeconfig, ['wait', 'old', '--timeout', '200ms'], 1);
@@ -137,6 +150,7 @@ describe('wait DOMAIN', { concurrency: 3 }, () => {
 
   test('gives a tenant the status with a note, and the cliques where they are allowed', async () => {
     const domain = await writeDomain(plane, 'shared', { numNodes: 1 });
+    await domain.pod('a');
     await domain.clique('x', { a: 'NotReady' });
     await domain.status({ x: { a: 'Ready' } });
     const tenant = await restrictedUser(plane, 'tenant', [
@@ -161,6 +175,40 @@ describe('wait DOMAIN', { concurrency: 3 }, () => {
     await wait.prints('stderr', /cannot keep up with/);
     await domain.clique('x', { a: 'Ready' });
     await wait.exits(0);
+  });
+
+  test('does not pass on entries with nobody behind them, nor while pods that it may read cannot be', async (t) => {
+    const domain = await writeDomain(plane, 'deserted', { numNodes: 2 });
+    await domain.status({ x: { dead: 'Ready', gone: 'Ready' } });
+    await domain.pod('dead', { ready: false, readySince: new Date(Date.now() - 60_000) });
+    assert.deepEqual(findings((await look(['deserted'], 1)).missing), ['dead PodNotReady', 'gone NoPod']);
+    const relay = await relayFor(t);
+    relay.rule = (url) => (url.includes('/pods') ? 500 : undefined);
+    assert.deepEqual(findings((await look(['deserted'], 1, relay.kubeconfig)).missing), ['- Unreadable']);
+  });
+
+  test('with --connected and the least role, goes from a pod to come to a domain that is Connected', async () => {
+    const own = ['computedomains', 'pods'].map((resource) => [resource, 'default']);
+    const drivers = ['computedomaincliques', 'pods'].map((resource) => [resource, DRIVER_NAMESPACE]);
+    const user = await restrictedUser(plane, 'init', [...own, ...drivers]);
+    const gate = ['pod/gated-rank-a', '--connected', '--driver-namespace', DRIVER_NAMESPACE];
+    const wait = start(user, ['wait', ...gate]);
+    await wait.prints('stderr', /the ComputeDomain of pod\/gated-rank-a: there is no pod/);
+    const domain = await writeDomain(plane, 'gated', { numNodes: 2 });
+    await domain.workload('a');
+    await domain.pod('a', { report: connectedTo('b') });
+    await domain.pod('b', { report: { ...connectedTo(), unconnected: [{ node: 'a', status: 'NEVER_CONNECTED' }] } });
+    await domain.clique('x', { a: 'Ready', b: 'Ready' });
+    await wait.prints('stderr', /default\/gated: 2 nodes Ready.*connectivity is Broken; lacking b \(Unconnected\)/);
+    const { stdout } = await start(user, ['wait', ...gate, '--timeout', '0']).exits(1);
+    assert.match(stdout, /b +Unconnected +not connected \(NEVER_CONNECTED\) to a\n$/);
+    await domain.report('b', connectedTo('a'));
+    assert.match((await wait.exits(0)).stdout, /^ComputeDomain default\/gated is ready: .*is Connected\n$/);
+
+    await domain.status({ x: { a: 'Ready', b: 'Ready' } });
+    const blind = await look(gate.slice(0, 2), 1, user);
+    assert.deepEqual([blind.connectivity, findings(blind.missing)], ['Unknown', ['- ConnectionsUnknown']]);
+    assert.match(blind.missing[0].message, /may not list pods in all namespaces \(--driver-namespace/);
   });
 
   test('exits 2 on wrong usage, with one line that names the value', async () => {

@@ -63,8 +63,16 @@ export function failureOf(what: string, { error, listed }: Listing<unknown>): Re
   return [{ what, code: error.code, message, stale: listed }];
 }
 
+export function within(namespace: string | undefined): string {
+  return namespace ? ` in the namespace ${namespace}` : '';
+}
+
 export function describeFailure({ what, message, stale }: ReadFailure): string {
   return `${stale ? 'cannot keep up with' : 'cannot read'} ${what}: ${message}`;
+}
+
+export function noteLines(notes: readonly string[]): string[] {
+  return notes.map((note) => `Note: ${note}`);
 }
 
 /** Whether the very first list was answered with this code. */

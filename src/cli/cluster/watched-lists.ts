@@ -7,6 +7,8 @@ import { unlessAborted, type Listing, type Look, type Reading } from './lists.ts
 
 /** Events that come within this time share one look. */
 const PAUSE_MS = 100;
+/** Time alone changes some answers, such as whether a pod has been unready for too long. */
+const LONGEST_PAUSE_MS = 5000;
 const THROTTLED_TRIES = 5;
 
 interface Feed {
@@ -27,7 +29,7 @@ export class WatchedLists {
     this.#client = client;
   }
 
-  /** Looks at once the first time, and after that when something has changed. Undefined if `signal` comes first. */
+  /** Looks at once the first time, and later after a change or a few seconds. Undefined if `signal` comes first. */
   next<T>(look: Look<T>, signal: AbortSignal): Promise<Reading<T> | undefined> {
     return unlessAborted(
       this.#changed.then(() => this.#look(look)),
@@ -65,7 +67,10 @@ export class WatchedLists {
       watcher.stop();
       this.#feeds.delete(key);
     }
-    this.#changed = Promise.all([change, sleep(PAUSE_MS)]);
+    this.#changed = Promise.all([
+      Promise.race([change, sleep(LONGEST_PAUSE_MS, null, { ref: false })]),
+      sleep(PAUSE_MS),
+    ]);
     return reading;
   }
 

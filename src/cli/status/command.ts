@@ -1,21 +1,34 @@
-import type { Command } from 'commander';
+import { Option, type Command } from 'commander';
+import type { GivenSettings } from '../../settings/catalogue.ts';
+import { InputError } from '../../text/input-error.ts';
+import { quoted } from '../../text/printable.ts';
 import { addOperatorFlags, type OperatorFlags } from '../cluster/flags.ts';
 
 export interface StatusFlags extends OperatorFlags {
   allNamespaces?: boolean;
+  by?: 'node' | 'clique';
+  problems?: boolean;
   watch?: boolean;
+  local?: boolean;
 }
 
-export function addStatusCommand(program: Command): void {
+export function addStatusCommand(program: Command, givenSettings: () => GivenSettings): void {
+  const ofCluster = ['allNamespaces', 'by', 'problems', 'watch', 'namespace', 'context', 'driverNamespace'];
   const command = program
     .command('status')
     .summary("show a domain's members and what is wrong, or list the domains")
     .description("Show a domain's members and what is wrong with them. Without a name, list the domains.")
-    .argument('[domain]', 'the name of a ComputeDomain')
+    .argument('[domain]', 'the name of a ComputeDomain, or pod/NAME for that of a pod')
     .option('-A, --all-namespaces', 'list the domains of all namespaces')
-    .option('-w, --watch', 'print again after each change');
-  addOperatorFlags(command).action(async (domain: string | undefined) => {
-    const { status } = await import('./status.ts');
-    process.exitCode = await status(domain, command.optsWithGlobals<StatusFlags>());
+    .addOption(new Option('--by <what>', 'one row for each node or clique, across domains').choices(['node', 'clique']))
+    .option('--problems', 'hide what is healthy')
+    .option('-w, --watch', 'print again after each change')
+    .addOption(new Option('--local', "show this node's view and IMEX's matrix, with no cluster").conflicts(ofCluster));
+  addOperatorFlags(command, ['text', 'wide', 'json']).action(async (domain: string | undefined) => {
+    const flags = command.optsWithGlobals<StatusFlags>();
+    if (!flags.local) return (await import('./status.ts')).status(domain, flags);
+    if (domain !== undefined) throw new InputError(`--local: it cannot go with the domain ${quoted(domain)}: give one`);
+    const { localStatus } = await import('../local/status.ts');
+    process.exitCode = await localStatus(givenSettings(), flags.output === 'json');
   });
 }

@@ -1,3 +1,4 @@
+import type { BrokenLink } from '../cluster/connectivity.ts';
 import { reportOf, type DomainMember, type DomainMembers } from '../cluster/members.ts';
 import { compareText, groupBy } from '../../text/grouping.ts';
 import { someOf } from '../../text/printable.ts';
@@ -16,56 +17,68 @@ export interface UnconnectedPair {
   status: string;
 }
 
-/** Each pair once, whether one end reports it or both. A peer that has left the clique is no longer missed. */
-export function unconnectedPairs(members: readonly DomainMember[]): UnconnectedPair[] {
+/** Each pair once, whether one end reports it or both. */
+export function unconnectedPairs(links: readonly BrokenLink[]): UnconnectedPair[] {
   const pairs = new Map<string, UnconnectedPair>();
-  for (const [clique, inClique] of groupBy(members, ({ entry }) => entry.clique)) {
-    const listed = new Set(inClique.map(({ entry }) => entry.node));
-    for (const { entry, unconnected } of inClique) {
-      for (const { node, status } of unconnected) {
-        if (node === entry.node || !listed.has(node)) continue;
-        const nodes: [string, string] = entry.node < node ? [entry.node, node] : [node, entry.node];
-        const key = JSON.stringify([clique, nodes]);
-        if (!pairs.has(key) || status === 'VERSION_MISMATCH') pairs.set(key, { clique, nodes, status });
-      }
-    }
+  for (const { clique, from, to, status } of links) {
+    const nodes: [string, string] = from < to ? [from, to] : [to, from];
+    const key = JSON.stringify([clique, nodes]);
+    if (!pairs.has(key) || status === 'VERSION_MISMATCH') pairs.set(key, { clique, nodes, status });
   }
   return [...pairs].sort(([a], [b]) => compareText(a, b)).map(([, pair]) => pair);
 }
 
-export function problemsOf({ members, withoutEntry }: DomainMembers, pairs: readonly UnconnectedPair[]): Problem[] {
-  const pods = [...members, ...withoutEntry].flatMap(({ pod }) => pod ?? []);
-  return [
-    ...connectionProblems(pairs),
-    ...mixture(
-      'VersionMismatch',
-      'IMEX versions differ',
-      pods.map((pod) => ({ node: pod.node, value: reportOf(pod)?.imexVersion })),
-    ),
-    ...mixture(
-      'MixedImages',
-      'images differ',
-      pods.map(({ node, image }) => ({ node, value: image })),
-    ),
-    ...listProblems(members),
-  ];
-}
-
-/** Told from the end that has the most broken connections, which is the likelier culprit. */
-function connectionProblems(pairs: readonly UnconnectedPair[]): Problem[] {
+/** Turns each pair so that the end with more broken connections, the likelier culprit, comes first. */
+export function byCulprit(pairs: readonly UnconnectedPair[]): (UnconnectedPair & { even: boolean })[] {
   const ends = groupBy(
     pairs.flatMap(({ nodes }) => nodes),
     (node) => node,
   );
-  const broken = (node: string): number => ends.get(node)?.length ?? 0;
-  const told = pairs.map(({ nodes: [a, b], status }) =>
-    broken(b) > broken(a) ? { node: b, peer: a, status } : { node: a, peer: b, status },
+  return pairs.map((pair) => {
+    const [a, b] = pair.nodes;
+    const lead = (ends.get(a)?.length ?? 0) - (ends.get(b)?.length ?? 0);
+    return { ...pair, nodes: lead < 0 ? [b, a] : [a, b], even: lead === 0 };
+  });
+}
+
+export function problemsOf(found: DomainMembers, links: readonly BrokenLink[]): Problem[] {
+  const daemons = [...found.members, ...found.withoutEntry.map(({ pod }) => ({ pod, report: reportOf(pod) }))].flatMap(
+    ({ pod, report }) => (pod && !found.deadNodes.has(pod.node) ? { pod, report } : []),
   );
-  return [...groupBy(told, ({ node }) => node)].flatMap(([node, own]) =>
-    [...groupBy(own, ({ status }) => status)].map(([status, alike]) => {
+  return [
+    ...connectionProblems(links),
+    ...mixture(
+      'VersionMismatch',
+      'IMEX versions differ',
+      daemons.map(({ pod, report }) => ({ node: pod.node, value: report?.imexVersion })),
+    ),
+    ...mixture(
+      'MixedImages',
+      'images differ',
+      daemons.map(({ pod }) => ({ node: pod.node, value: pod.image })),
+    ),
+    ...listProblems(found.members),
+  ];
+}
+
+/** One for each culprit, word of IMEX and direction. The subject of the sentence is the end that reports it. */
+function connectionProblems(links: readonly BrokenLink[]): Problem[] {
+  const reported = new Set(links.map(({ from, to }) => `${from} ${to}`));
+  const told = byCulprit(unconnectedPairs(links)).map(({ nodes: [node, peer], status }) => ({
+    node,
+    peer,
+    status,
+    outward: reported.has(`${node} ${peer}`),
+    inward: reported.has(`${peer} ${node}`),
+  }));
+  const groups = groupBy(told, ({ node, status, outward, inward }) => JSON.stringify([node, status, outward, inward]));
+  return [...groups.values()].flatMap((alike) =>
+    alike.slice(0, 1).map(({ node, status, outward, inward }): Problem => {
       const peers = alike.map(({ peer }) => peer);
-      const message = `${node} is not connected to ${peers.join(', ')} (${status})`;
-      return { kind: 'Unconnected' as const, nodes: [node, ...peers], message };
+      const message = outward
+        ? `${node} is not connected to ${peers.join(', ')} (${status})${inward ? ', nor the other way' : ''}`
+        : `${peers.join(', ')} ${peers.length > 1 ? 'are' : 'is'} not connected to ${node} (${status})`;
+      return { kind: 'Unconnected', nodes: [node, ...peers], message };
     }),
   );
 }

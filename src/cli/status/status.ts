@@ -1,94 +1,140 @@
-import { summarizeDomain, type DomainSummary } from './summary.ts';
+import type { KubeClient } from '../../kube/client.ts';
 import { InputError } from '../../text/input-error.ts';
 import { quoted } from '../../text/printable.ts';
+import { jsonLines, printLines, type Line } from '../../text/terminal.ts';
+import { connect } from '../cluster/connect.ts';
+import { readTarget } from '../cluster/find-domains.ts';
+import { describeFailure, freshLists, noteLines, refuseIfDenied, within, type Reading } from '../cluster/lists.ts';
+import { readDomains, type DomainFacts, type DomainQuery, type DomainsSeen } from '../cluster/read-domains.ts';
 import { WatchedLists } from '../cluster/watched-lists.ts';
-import type { DomainFacts } from '../cluster/members.ts';
-import { readDomains, type DomainQuery } from '../cluster/read-domains.ts';
-import { describeFailure, freshLists, refuseIfDenied, type Look } from '../cluster/lists.ts';
-import { domainLines, domainListLines, noteLines } from './text.ts';
-import { jsonLines, printLines } from '../../text/terminal.ts';
-import { checkName, connect } from '../cluster/connect.ts';
 import type { StatusFlags } from './command.ts';
+import { domainLines, type TextStyle } from './domain-text.ts';
+import { groupFaults, isHealthy, type FaultGroup } from './faults.ts';
+import { domainListLines, groupLines } from './list-text.ts';
+import { summarizeDomain, type DomainSummary } from './summary.ts';
+
+/** For a terminal that does not know its own. */
+const USUAL_WIDTH = 100;
 
 /** The JSON of `status`, with or without a name. */
 interface StatusResult {
   domains: DomainSummary[];
+  /** Only with `--by`. */
+  groups?: FaultGroup[] | undefined;
   /** False while `--watch` has lost touch with the cluster. */
   current: boolean;
   notes: string[];
 }
 
-/** Resolves to the exit code. */
-export async function status(name: string | undefined, flags: StatusFlags): Promise<number> {
-  checkName('DOMAIN', name, 'name');
+export async function status(name: string | undefined, flags: StatusFlags): Promise<void> {
+  const target = name === undefined ? undefined : readTarget(name);
   if (name !== undefined && flags.allNamespaces) {
     throw new InputError(`--all-namespaces: it cannot go with the domain ${quoted(name)}: use --namespace`);
   }
   const { client, namespace } = await connect(flags);
-  const query: DomainQuery = {
-    namespace: flags.allNamespaces ? undefined : namespace,
-    name,
-    driverNamespace: flags.driverNamespace,
-    withPods: true,
-    withCliques: new Set(),
-  };
+  const query = queryFor(client, flags.allNamespaces ? undefined : namespace, target, flags.driverNamespace);
   const outputClosed = new AbortController();
-  let exitCode = 0;
   process.stdout.on('error', (error: NodeJS.ErrnoException) => {
-    // A reader such as `head` may leave when it has seen enough.
-    if (error.code !== 'EPIPE') process.exitCode = exitCode = fail(`cannot write the output: ${error.message}`);
     outputClosed.abort();
+    // A reader such as `head` may leave when it has seen enough.
+    if (error.code === 'EPIPE') return;
+    printLines(process.stderr, [`compute-domain-daemon: cannot write the output: ${error.message}`]);
+    process.exitCode = 1;
   });
+  if (flags.watch) return follow(client, query, flags, outputClosed.signal);
+  const seen = await lookOnce(client, query);
+  return printLines(process.stdout, outputOf(seen, query, flags, query.now()));
+}
 
-  const look: Look<DomainFacts[]> = (list) => readDomains(list, query);
+/** One domain as `status -o wide` and `status -o json` give it, with the facts behind them. */
+export async function lookAtDomain(
+  client: KubeClient,
+  asked: { namespace: string; driverNamespace: string | undefined; target: string },
+): Promise<{ facts: DomainFacts; text: string[]; json: unknown }> {
+  const query = queryFor(client, asked.namespace, readTarget(asked.target), asked.driverNamespace);
+  const seen = await lookOnce(client, query);
+  const lines = outputOf(seen, query, { output: 'wide' }, query.now());
+  return {
+    facts: seen.value.domains[0] as DomainFacts,
+    text: lines.map((line) => (typeof line === 'string' ? line : line.text)),
+    json: resultOf(seen, query, {}),
+  };
+}
+
+function queryFor(
+  client: KubeClient,
+  namespace: string | undefined,
+  target: DomainQuery['target'],
+  driverNamespace: string | undefined,
+): DomainQuery {
+  return { namespace, target, driverNamespace, explain: true, withCliques: new Set(), now: () => client.serverTime() };
+}
+
+/** Throws if a domain was named and there is none. */
+async function lookOnce(client: KubeClient, query: DomainQuery): Promise<Reading<DomainsSeen>> {
+  const seen = await readDomains(freshLists(client), query);
+  refuseIfUnread(seen);
+  if (query.target && seen.value.domains.length === 0) throw new Error(absence(seen.value, query));
+  return seen;
+}
+
+async function follow(client: KubeClient, query: DomainQuery, flags: StatusFlags, until: AbortSignal): Promise<void> {
   const watched = new WatchedLists(client);
   try {
-    let shown: string | undefined;
-    do {
-      const seen = await (flags.watch ? watched.next(look, outputClosed.signal) : look(freshLists(client)));
-      if (!seen) break;
-      if (shown === undefined) {
-        refuseIfDenied(seen.failures);
-        const unread = seen.failures.find(({ stale }) => !stale);
-        if (unread) return fail(describeFailure(unread));
-        if (name !== undefined && seen.value.length === 0 && !flags.watch) return fail(absence(query));
-      }
-      const result: StatusResult = {
-        domains: seen.value.map(summarizeDomain),
-        current: seen.failures.length === 0,
-        notes: [...seen.failures.map((failure) => `out of date: ${describeFailure(failure)}`), ...seen.notes],
-      };
-      const content = JSON.stringify(name === undefined && flags.output !== 'json' ? textOf(result, query, 0) : result);
-      if (content !== shown) print(result, query, flags);
+    for (let shown: string | undefined; ;) {
+      const seen = await watched.next((list) => readDomains(list, query), until);
+      if (!seen) return;
+      if (shown === undefined) refuseIfUnread(seen);
+      // Ages are left out of the comparison, by a clock that stands still.
+      const content = JSON.stringify(outputOf(seen, query, flags, 0));
+      if (content === shown) continue;
       shown = content;
-    } while (flags.watch);
-    return exitCode;
+      const lines = outputOf(seen, query, flags, query.now());
+      printLines(process.stdout, flags.output === 'json' ? lines : [`--- ${new Date().toISOString()}`, ...lines, '']);
+    }
   } finally {
     watched.stop();
   }
 }
 
-function print(result: StatusResult, query: DomainQuery, { output, watch }: StatusFlags): void {
-  if (output === 'json') return printLines(process.stdout, jsonLines(result, watch ? 'one line' : 'indented'));
-  const now = new Date();
-  const lines = textOf(result, query, now.getTime());
-  printLines(process.stdout, watch ? [`--- ${now.toISOString()}`, ...lines, ''] : lines);
+function refuseIfUnread({ failures }: Reading<unknown>): void {
+  refuseIfDenied(failures);
+  const unread = failures.find(({ stale }) => !stale);
+  if (unread) throw new Error(describeFailure(unread));
 }
 
-function textOf({ domains, notes }: StatusResult, query: DomainQuery, now: number): string[] {
+function resultOf(seen: Reading<DomainsSeen>, query: DomainQuery, { by, problems }: StatusFlags): StatusResult {
+  const { value, failures, notes } = seen;
+  const [outOfDate] = [...failures, ...value.podFailures.filter(({ stale }) => stale)].map(describeFailure);
+  const domains = value.domains.map((domain) => summarizeDomain(domain, outOfDate));
+  return {
+    domains: problems && !query.target ? domains.filter((domain) => !isHealthy(domain)) : domains,
+    groups: by && groupFaults(domains, by).filter(({ faults }) => !problems || faults.length > 0),
+    current: failures.length === 0,
+    notes: [...failures.map((failure) => `out of date: ${describeFailure(failure)}`), ...notes],
+  };
+}
+
+function outputOf(seen: Reading<DomainsSeen>, query: DomainQuery, flags: StatusFlags, now: number): Line[] {
+  const result = resultOf(seen, query, flags);
+  if (flags.output === 'json') return jsonLines(result, flags.watch ? 'one line' : 'indented');
+
+  const { domains, groups, notes } = result;
+  const wide = flags.output === 'wide';
+  const width = process.stdout.isTTY && !wide ? process.stdout.columns || USUAL_WIDTH : undefined;
+  const style: TextStyle = { width, wide, problemsOnly: flags.problems ?? false, now };
   const [first] = domains;
-  if (!first) return [...noteLines(notes), absence(query)];
-  if (query.name !== undefined) return domainLines(first, notes, now);
-  return [...domainListLines(domains, query.namespace === undefined, now), ...noteLines(notes)];
+  if (seen.value.domains.length === 0) return [...noteLines(notes), absence(seen.value, query)];
+  if (first && query.target && !flags.by) return domainLines(first, notes, style);
+  const lines =
+    flags.by && groups ? groupLines(groups, flags.by, style) : domainListLines(domains, !query.namespace, style);
+  const none = flags.problems ? `No ${flags.by ?? 'domain'} has a problem` : 'No node has joined a domain';
+  return [...(lines.length > 0 ? lines : [none]), ...noteLines(notes)];
 }
 
-function absence({ name, namespace }: DomainQuery): string {
-  const where = namespace === undefined ? 'in any namespace' : `in the namespace ${namespace}`;
+function absence({ whyNone }: DomainsSeen, { target, namespace }: DomainQuery): string {
+  if (target?.kind === 'pod') return `There is no ComputeDomain for pod/${target.name}: ${whyNone}`;
   const hint = namespace === undefined ? '' : '; `status -A` lists those of all namespaces';
-  return `There is no ComputeDomain ${name === undefined ? '' : `${quoted(name)} `}${where}${hint}`;
-}
-
-function fail(message: string): number {
-  printLines(process.stderr, [`compute-domain-daemon: ${message}`]);
-  return 1;
+  const where = within(namespace) || ' in any namespace';
+  return `There is no ComputeDomain${target ? ` ${quoted(target.name)}` : ''}${where}${hint}`;
 }

@@ -2,6 +2,7 @@ import type { Command } from 'commander';
 import { addOperatorFlags, type OperatorFlags } from '../cluster/flags.ts';
 
 export interface WaitFlags extends OperatorFlags {
+  connected?: boolean;
   daemonset?: string;
   driver?: string;
   nodes?: string;
@@ -13,7 +14,8 @@ export function addWaitCommand(program: Command): void {
     .command('wait')
     .summary('wait until a domain or a DaemonSet is ready')
     .description('Wait until a domain or a DaemonSet is ready. Exits 0 when ready, 1 on timeout, 2 on wrong usage.')
-    .argument('[domain]', 'the name of a ComputeDomain, which need not exist yet')
+    .argument('[domain]', 'the name of a ComputeDomain, or pod/NAME for that of a pod; neither need exist yet')
+    .option('--connected', 'also wait until every IMEX is connected to every other in its clique')
     .option('--daemonset <name>', 'wait for the rollout of this DaemonSet instead')
     .option('--driver <name>', 'with --daemonset: each node also needs a ResourceSlice of this driver')
     .option('--nodes <count>', 'how many nodes must be ready (default: spec.numNodes, or the usable nodes)')

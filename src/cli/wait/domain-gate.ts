@@ -1,33 +1,100 @@
+import { groupBy } from '../../text/grouping.ts';
 import { counted } from '../../text/printable.ts';
-import { type DomainFacts, membersOf } from '../cluster/members.ts';
-import { expectedCount, closedGate, type Finding, type Gate } from './gate.ts';
+import { connectivityOf, type Connectivity } from '../cluster/connectivity.ts';
+import { membersOf, type DomainMember, type DomainMembers } from '../cluster/members.ts';
+import type { DomainFacts } from '../cluster/read-domains.ts';
+import { closedGate, expectedCount, type Finding, type Gate } from './gate.ts';
 
-/** Open when enough distinct nodes have Ready entries and no entry is NotReady. Pods only explain. */
-export function domainGate(domain: DomainFacts | undefined, asked: number | undefined): Gate {
+export interface DomainDemand {
+  /** The value of `--nodes`. */
+  nodes: number | undefined;
+  connected: boolean;
+}
+
+/**
+ * Open when enough distinct nodes have Ready entries with somebody behind them, no living member is NotReady, and,
+ * if that is asked for, the domain is Connected.
+ */
+export function domainGate(
+  domain: DomainFacts | undefined,
+  demand: DomainDemand,
+  whyNone = 'the domain does not exist',
+): Gate {
   const basis = { kind: 'domain', name: domain?.name ?? '', numNodes: domain?.numNodes ?? 0 } as const;
   if (!domain || domain.deleting) {
     // The domain to wait for is yet to come, and may have any size.
-    const expected = asked === undefined ? null : expectedCount(asked, basis);
+    const expected = demand.nodes === undefined ? null : expectedCount(demand.nodes, basis);
     return domain
       ? closedGate(expected, 'Deleting', 'the domain is being deleted')
-      : closedGate(expected, 'NotFound', 'the domain does not exist');
+      : closedGate(expected, 'NotFound', whyNone);
   }
 
-  const expected = expectedCount(asked, basis);
-  const { members, withoutEntry, nodes, readyNodes } = membersOf(domain);
-  const open = readyNodes >= expected.count && readyNodes === nodes;
-  const missing: Finding[] = [];
+  const expected = expectedCount(demand.nodes, basis);
+  const found = membersOf(domain);
+  const { members, nodes, liveNodes } = found;
+  const short = liveNodes < expected.count;
+  const holdsBack = ({ entry, dead }: DomainMember): boolean => short || (!entry.ready && !dead);
+  const lacking = members.filter(({ backing }) => backing === 'none');
+  const missing = lacking.filter(holdsBack).map(memberFinding);
   if (nodes < expected.count) {
     const message = `no entry yet for ${expected.count - nodes} of ${counted(expected.count, 'node')}`;
-    missing.push({ node: null, reason: 'TooFewEntries', message });
+    missing.unshift({ node: null, reason: 'TooFewEntries', message });
   }
-  for (const { entry, cause } of members) {
-    if (entry.ready) continue;
-    const message = `its entry is NotReady${cause?.message ? `: ${cause.message}` : ''}`;
-    missing.push({ node: entry.node, reason: cause?.reason ?? 'NotReady', message });
+  const connectivity = demand.connected ? connectivityOf(members, domain.whyNoPods) : undefined;
+  if (connectivity) missing.push(...connectionFindings(connectivity, domain, missing));
+  const open = missing.length === 0;
+  return {
+    open,
+    expected,
+    readyNodes: liveNodes,
+    connectivity: connectivity?.state ?? null,
+    missing: open ? [] : [...missing, ...absentNodes(found)],
+    excluded: lacking.filter((member) => !holdsBack(member)).map(memberFinding),
+  };
+}
+
+function memberFinding({ entry, cause, dead }: DomainMember): Finding {
+  const what = entry.ready ? 'nobody is behind its Ready entry' : 'its entry is NotReady';
+  const message = [dead ? '' : what, cause?.message].filter(Boolean).join(': ');
+  return { node: entry.node, reason: cause?.reason ?? 'NotReady', message };
+}
+
+/** Empty only if the domain is Connected, or `named` has the members that keep it from that. */
+function connectionFindings(
+  { broken, evidence, reason }: Connectivity,
+  { pods }: DomainFacts,
+  named: readonly Finding[],
+): Finding[] {
+  if (!pods) return [{ node: null, reason: 'ConnectionsUnknown', message: `connections are unknown: ${reason}` }];
+  const findings = [...groupBy(broken, ({ from }) => from)].flatMap(([node, own]) =>
+    [...groupBy(own, ({ status }) => status)].map(([status, alike]): Finding => {
+      const peers = alike.map(({ to }) => to).join(', ');
+      return { node, reason: 'Unconnected', message: `not connected (${status}) to ${peers}` };
+    }),
+  );
+  const explained = new Set(named.map(({ node }) => node));
+  for (const [{ entry }, { unknown }] of evidence) {
+    if (unknown === undefined || explained.has(entry.node)) continue;
+    findings.push({ node: entry.node, reason: 'ConnectionsUnknown', message: unknown });
   }
-  for (const { pod, cause } of open ? [] : withoutEntry) {
-    missing.push({ node: pod.node || null, reason: cause.reason, message: `no entry: ${cause.message}` });
-  }
-  return { open, expected, readyNodes, missing, excluded: [] };
+  return findings;
+}
+
+/** Nodes that have a daemon pod or a workload pod, and no entry. They only explain a gate that is closed anyway. */
+function absentNodes({ withoutEntry, withoutMember }: DomainMembers): Finding[] {
+  const withDaemon = new Set(withoutEntry.map(({ pod }) => pod.node));
+  return [
+    ...withoutEntry.map(({ pod, cause }) => ({
+      node: pod.node || null,
+      reason: cause.reason,
+      message: `no entry: ${cause.message}`,
+    })),
+    ...withoutMember
+      .filter(({ pod }) => !withDaemon.has(pod.node))
+      .map(({ pod, cause }) => ({
+        node: pod.node || null,
+        reason: cause.reason,
+        message: `no member for the workload pod ${pod.name}: ${cause.message}`,
+      })),
+  ];
 }

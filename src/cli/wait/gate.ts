@@ -1,5 +1,6 @@
 import { InputError } from '../../text/input-error.ts';
 import { quoted } from '../../text/printable.ts';
+import type { ConnectivityState } from '../cluster/connectivity.ts';
 
 export interface Finding {
   /** Null when it is about the whole domain or DaemonSet. */
@@ -14,13 +15,22 @@ export interface Gate {
   /** Null while the object that gives the count has not been read. */
   expected: ExpectedCount | null;
   readyNodes: number;
+  /** Null unless `--connected` asks for it. */
+  connectivity: ConnectivityState | null;
   missing: Finding[];
-  /** Nodes that the DaemonSet selects and that do not count. */
+  /** Nodes that neither count nor hold the gate shut. */
   excluded: Finding[];
 }
 
 export function closedGate(expected: ExpectedCount | null, reason: string, message: string): Gate {
-  return { open: false, expected, readyNodes: 0, missing: [{ node: null, reason, message }], excluded: [] };
+  return {
+    open: false,
+    expected,
+    readyNodes: 0,
+    connectivity: null,
+    missing: [{ node: null, reason, message }],
+    excluded: [],
+  };
 }
 
 export type CountSource = '--nodes' | 'spec.numNodes' | 'usable nodes' | 'minimum';

@@ -2,20 +2,21 @@ import { parseDuration } from '../../text/duration.ts';
 import { InputError } from '../../text/input-error.ts';
 import { quoted } from '../../text/printable.ts';
 import { checkName } from '../cluster/connect.ts';
+import { readTarget, type DomainTarget } from '../cluster/find-domains.ts';
 import type { WaitFlags } from './command.ts';
 
 /** Node's timers end at 2^31 ms. */
 const LONGEST_TIMEOUT_HOURS = 576;
 
 export interface WaitRequest {
-  kind: 'ComputeDomain' | 'DaemonSet';
-  name: string;
+  target: DomainTarget | { kind: 'daemonset'; name: string };
+  connected: boolean;
   nodes: number | undefined;
   timeoutMs: number;
 }
 
 export function readRequest(domain: string | undefined, flags: WaitFlags): WaitRequest {
-  const { daemonset, driver, driverNamespace, nodes, timeout } = flags;
+  const { connected = false, daemonset, driver, driverNamespace, nodes, timeout } = flags;
   const name = domain ?? daemonset;
   if (name === undefined) throw new InputError('wait: nothing to wait for: give a DOMAIN or --daemonset NAME');
   if (domain !== undefined && daemonset !== undefined) {
@@ -29,7 +30,11 @@ export function readRequest(domain: string | undefined, flags: WaitFlags): WaitR
       `--driver-namespace: ${quoted(driverNamespace)} applies only to a domain: give the DaemonSet's with --namespace`,
     );
   }
-  checkName(domain === undefined ? '--daemonset' : 'DOMAIN', name, 'name');
+  if (connected && domain === undefined) {
+    throw new InputError(`--connected: it applies only to a domain, not to the DaemonSet ${quoted(name)}: drop it`);
+  }
+  checkName('--daemonset', daemonset, 'name');
+  const target = domain === undefined ? ({ kind: 'daemonset', name } as const) : readTarget(domain);
   checkName('--driver', driver, 'driver');
   if (nodes !== undefined && !(/^\d{1,9}$/.test(nodes) && Number(nodes) >= 1)) {
     throw new InputError(`--nodes: ${quoted(nodes)} is not a count of nodes: give a whole number of at least 1`);
@@ -41,8 +46,8 @@ export function readRequest(domain: string | undefined, flags: WaitFlags): WaitR
     );
   }
   return {
-    kind: domain === undefined ? 'DaemonSet' : 'ComputeDomain',
-    name,
+    target,
+    connected,
     nodes: nodes === undefined ? undefined : Number(nodes),
     timeoutMs: Math.ceil(timeoutMs),
   };

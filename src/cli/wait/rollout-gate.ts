@@ -42,7 +42,7 @@ export function rolloutGate(rollout: Rollout | undefined, asked: number | undefi
   const expected = expectedCount(asked, { kind: 'daemonset', usable });
   const overall = overallFindings(rollout, expected.count, usable);
   const open = overall.length === 0 && readyNodes >= expected.count;
-  return { open, expected, readyNodes, missing: open ? [] : [...overall, ...lagging], excluded };
+  return { open, expected, readyNodes, connectivity: null, missing: open ? [] : [...overall, ...lagging], excluded };
 }
 
 function overallFindings(rollout: Rollout, expected: number, usable: number): Finding[] {

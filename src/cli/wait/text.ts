@@ -1,7 +1,7 @@
 import { formatDuration } from '../../text/duration.ts';
 import { shortened, counted, someOf } from '../../text/printable.ts';
 import { printLines, table } from '../../text/terminal.ts';
-import { noteLines } from '../status/text.ts';
+import { noteLines } from '../cluster/lists.ts';
 import type { CountSource, Finding, Gate } from './gate.ts';
 
 /** The JSON of `wait`, which docs/status-and-wait.md promises to keep. */
@@ -83,18 +83,20 @@ function excludedLines({ excluded, ready }: WaitResult): string[] {
 }
 
 function subject({ kind, namespace, name }: WaitResult): string {
+  if (name.startsWith('pod/')) return `the ${kind} of ${name}`;
   return `${kind} ${namespace}/${name}`;
 }
 
-function count({ readyNodes, expected }: WaitResult): string[] {
+function count({ readyNodes, expected, connectivity }: WaitResult): string[] {
   if (!expected) return [];
-  return [`${counted(readyNodes, 'node')} Ready, ${expected.count} expected (${SOURCES[expected.source]})`];
+  const nodes = `${counted(readyNodes, 'node')} Ready, ${expected.count} expected (${SOURCES[expected.source]})`;
+  return [connectivity ? `${nodes}; connectivity is ${connectivity}` : nodes];
 }
 
 function findingLines(findings: readonly Finding[]): string[] {
   const overall = findings.filter(({ node }) => node === null).map(({ message }) => `  ${shortened(message, 600)}`);
   const rows = findings.flatMap(({ node, reason, message }) =>
-    node === null ? [] : [[node, shortened(reason, 40), shortened(message, 300)]],
+    node === null ? [] : [[node, shortened(reason, 40), shortened(message, 1200)]],
   );
   return [...overall, ...table(rows, '  ')];
 }

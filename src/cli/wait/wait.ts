@@ -1,8 +1,8 @@
-import { domainGate } from './domain-gate.ts';
+import { domainGate, type DomainDemand } from './domain-gate.ts';
 import { closedGate, type Gate } from './gate.ts';
 import { rolloutGate } from './rollout-gate.ts';
-import { readDomains } from '../cluster/read-domains.ts';
-import { readRollout } from './read-rollout.ts';
+import { readDomains, type DomainFacts, type DomainQuery } from '../cluster/read-domains.ts';
+import { readRollout, type RolloutQuery } from './read-rollout.ts';
 import { describeFailure, type Look, type Reading } from '../cluster/lists.ts';
 import { Progress, progressLine, resultLines, type WaitResult } from './text.ts';
 import { jsonLines, printLines } from '../../text/terminal.ts';
@@ -18,23 +18,36 @@ export async function wait(domain: string | undefined, flags: WaitFlags): Promis
   // The exit code is the result, whether or not anybody still reads the output.
   for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
 
+  const { target } = request;
+  let subject = { namespace, name: target.kind === 'pod' ? `pod/${target.name}` : target.name };
+  const { driver, driverNamespace } = flags;
+  const looks =
+    target.kind === 'daemonset'
+      ? rolloutLooks({ namespace, name: target.name, driver }, request)
+      : domainLooks(
+          { namespace, target, driverNamespace, withCliques: new Set(), now: () => client.serverTime() },
+          request,
+          (found) => (subject = found),
+        );
+
   const progress = new Progress();
   const resultOf = (seen: Reading<Gate> | undefined): WaitResult => {
-    const { expected, readyNodes, missing, excluded } = honestGate(seen);
+    const { expected, readyNodes, connectivity, missing, excluded } = honestGate(seen);
     return {
-      kind: request.kind,
-      namespace,
-      name: request.name,
+      kind: target.kind === 'daemonset' ? 'DaemonSet' : 'ComputeDomain',
+      namespace: subject.namespace,
+      name: subject.name,
       ready: passes(seen),
       expected,
       readyNodes,
+      connectivity,
       waitedSeconds: Math.round(progress.elapsedMs) / 1000,
       missing,
       excluded,
       notes: seen?.notes ?? [],
     };
   };
-  const last = await followGate(client, looksFor(request, namespace, flags), request.timeoutMs, (seen) =>
+  const last = await followGate(client, looks, request.timeoutMs, (seen) =>
     progress.show(progressLine(resultOf(seen))),
   ).finally(() => progress.stop());
   const result = resultOf(last);
@@ -42,22 +55,28 @@ export async function wait(domain: string | undefined, flags: WaitFlags): Promis
   return result.ready ? 0 : 1;
 }
 
-function looksFor({ kind, name, nodes }: WaitRequest, namespace: string, flags: WaitFlags): GateLooks {
-  const { driver, driverNamespace } = flags;
-  const rollout: Look<Gate> = async (list) => {
-    const seen = await readRollout(list, { namespace, name, driver });
+function rolloutLooks(query: RolloutQuery, { nodes }: WaitRequest): GateLooks {
+  const look: Look<Gate> = async (list) => {
+    const seen = await readRollout(list, query);
     return { ...seen, value: rolloutGate(seen.value, nodes) };
   };
-  if (kind === 'DaemonSet') return { deciding: rollout, explaining: rollout };
+  return { deciding: look, explaining: look };
+}
 
-  const query = { namespace, name, driverNamespace, withCliques: new Set<string>() };
-  const domain =
-    (withPods: boolean): Look<Gate> =>
+function domainLooks(
+  query: Omit<DomainQuery, 'explain'>,
+  demand: DomainDemand,
+  onFound: (domain: DomainFacts) => void,
+): GateLooks {
+  const look =
+    (explain: boolean): Look<Gate> =>
     async (list) => {
-      const seen = await readDomains(list, { ...query, withPods });
-      return { ...seen, value: domainGate(seen.value[0], nodes) };
+      const { value, failures, notes } = await readDomains(list, { ...query, explain });
+      const [domain] = value.domains;
+      if (domain) onFound(domain);
+      return { value: domainGate(domain, demand, value.whyNone), failures: [...failures, ...value.podFailures], notes };
     };
-  return { deciding: domain(false), explaining: domain(true) };
+  return { deciding: look(false), explaining: look(true) };
 }
 
 /** What has never been read must not be reported as absent. */
@@ -69,7 +88,8 @@ function honestGate(seen: Reading<Gate> | undefined): Gate {
     reason: 'Unreadable',
     message: describeFailure(failure),
   }));
-  if (failures.every(({ stale }) => stale)) return { ...gate, missing: [...unreadable, ...gate.missing] };
+  const connectivity = failures.length > 0 && gate.connectivity === 'Connected' ? 'Unknown' : gate.connectivity;
+  if (failures.every(({ stale }) => stale)) return { ...gate, connectivity, missing: [...unreadable, ...gate.missing] };
   const expected = gate.expected?.source === '--nodes' ? gate.expected : null;
-  return { open: false, expected, readyNodes: 0, missing: unreadable, excluded: [] };
+  return { open: false, expected, readyNodes: 0, connectivity, missing: unreadable, excluded: [] };
 }

@@ -37,6 +37,8 @@ export interface PodFacts {
   createdAt: string;
   /** When the running container started, by its node's clock. */
   startedAt: string | null;
+  /** How often the kubelet has started that container again. */
+  restarts: number;
   terminating: boolean;
   /** Its phase is Succeeded or Failed. */
   ended: boolean;
@@ -86,6 +88,7 @@ export interface PodObject {
 
 interface ContainerStatus {
   name: string;
+  restartCount?: number;
   state?: ContainerState;
   lastState?: ContainerState;
 }
@@ -100,7 +103,7 @@ export function readPod(pod: PodObject): PodFacts {
   const { metadata = {}, spec, status } = pod;
   const ready = status?.conditions?.find(({ type }) => type === 'Ready');
   const container = spec?.containers.find(({ name }) => name === DAEMON_CONTAINER) ?? spec?.containers[0];
-  const state = status?.containerStatuses?.find(({ name }) => name === container?.name)?.state;
+  const { state, restartCount = 0 } = status?.containerStatuses?.find(({ name }) => name === container?.name) ?? {};
   const addresses = status?.podIPs?.map(({ ip }) => ip) ?? [status?.podIP ?? ''];
   return {
     namespace: metadata.namespace ?? '',
@@ -118,6 +121,7 @@ export function readPod(pod: PodObject): PodFacts {
     image: container?.image ?? '',
     createdAt: metadata.creationTimestamp ?? '',
     startedAt: state?.running?.startedAt ?? null,
+    restarts: restartCount,
     terminating: Boolean(metadata.deletionTimestamp),
     ended: hasEnded(pod),
     ready: ready?.status === 'True' && !hasEnded(pod),

@@ -7,8 +7,8 @@ import { Hopeless, until } from '../../../sim/until.ts';
 const running = new Set();
 
 /** Starts the built command, with no more of the environment than it is given. */
-export function start(kubeconfig, args, env = {}) {
-  const child = spawn(DAEMON, args, { env: { PATH: process.env.PATH, KUBECONFIG: kubeconfig, ...env } });
+export function start(kubeconfig, args, env = {}, program = DAEMON) {
+  const child = spawn(program, args, { env: { PATH: process.env.PATH, KUBECONFIG: kubeconfig, ...env } });
   running.add(child);
   const command = {
     child,
@@ -46,6 +46,12 @@ export function start(kubeconfig, args, env = {}) {
     running.delete(child);
   });
   return command;
+}
+
+/** What the command shows on a terminal of 100 by 30. */
+export async function onTerminal(kubeconfig, args, env) {
+  const line = `stty cols 100 rows 30; '${DAEMON}' ${args.join(' ')}`;
+  return (await start(kubeconfig, ['-qec', line, '/dev/null'], env, 'script').exits(0)).stdout.replaceAll('\r', '');
 }
 
 export async function json(kubeconfig, args, code = 0) {

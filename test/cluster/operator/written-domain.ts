@@ -4,6 +4,7 @@ import { CLIQUES, domainsIn, PODS } from '../../../sim/cluster/objects.ts';
 import { CLIQUE_LABEL, DOMAIN_LABEL, DRIVER_NAMESPACE } from '../../../sim/control-plane/driver.ts';
 import { writeKubeconfig } from '../../../sim/control-plane/kubeconfig.ts';
 import { until } from '../../../sim/until.ts';
+import { DAEMONSET_LABEL } from '../../../src/core/model/entry.ts';
 import { REPORT_ANNOTATION } from '../../../src/core/model/pod-report.ts';
 
 const apiVersion = 'resource.nvidia.com/v1beta1';
@@ -26,11 +27,41 @@ function entries(key, cliqueID, members) {
 }
 
 export async function writeDomain(plane, name, { numNodes = 0, namespace = 'default' } = {}) {
-  const body = { apiVersion, kind: 'ComputeDomain', metadata: { name }, spec: { numNodes } };
+  const spec = { numNodes, channel: { resourceClaimTemplate: { name: `${name}-channel` } } };
+  const body = { apiVersion, kind: 'ComputeDomain', metadata: { name }, spec };
   const { uid } = (await plane.request('POST', domainsIn(namespace), body)).metadata;
   const path = `${domainsIn(namespace)}/${name}`;
   return {
+    ...writeDaemons(plane, name, DOMAIN_LABEL, uid),
     path,
+    status: (cliques) =>
+      plane.request('PATCH', `${path}/status`, {
+        status: { nodes: Object.entries(cliques).flatMap(([id, members]) => entries('name', id, members)) },
+      }),
+    workload: (node, templates = [`${name}-channel`]) =>
+      plane.request('POST', `/api/v1/namespaces/${namespace}/pods`, {
+        metadata: { name: `${name}-rank-${node}` },
+        spec: {
+          nodeName: node,
+          containers: [{ name: 'job', image: 'job' }],
+          resourceClaims: templates.map((template) => ({ name: template, resourceClaimTemplateName: template })),
+        },
+      }),
+  };
+}
+
+export function writeStaticDaemons(plane) {
+  return writeDaemons(plane, 'static', DAEMONSET_LABEL, 'static-uid');
+}
+
+/** The report of a Ready daemon whose IMEX is connected to these nodes. */
+export function connectedTo(...nodes) {
+  const connected = nodes.map((node) => ({ node, address: addressOf(node) }));
+  return { reason: 'IMEXReady', since: '2020-01-02T03:04:05Z', version: '0.2.0', imexRestarts: 0, connected };
+}
+
+function writeDaemons(plane, name, label, uid) {
+  const daemons = {
     cliquePath: (id) => `${CLIQUES}/${uid}.${id}`,
     clique: (id, members) =>
       plane.request(
@@ -39,20 +70,16 @@ export async function writeDomain(plane, name, { numNodes = 0, namespace = 'defa
         {
           apiVersion,
           kind: 'ComputeDomainClique',
-          metadata: { name: `${uid}.${id}`, labels: { [DOMAIN_LABEL]: uid, [CLIQUE_LABEL]: id } },
+          metadata: { name: `${uid}.${id}`, labels: { [label]: uid, [CLIQUE_LABEL]: id } },
           daemons: entries('nodeName', id, members),
         },
         'application/apply-patch+yaml',
       ),
-    status: (cliques) =>
-      plane.request('PATCH', `${path}/status`, {
-        status: { nodes: Object.entries(cliques).flatMap(([id, members]) => entries('name', id, members)) },
-      }),
-    async pod(node, { report, image = 'daemon:1', waiting, ready = !waiting, pods = PODS } = {}) {
+    async pod(node, { report, clique, image = 'daemon:1', waiting, ready = !waiting, readySince, pods = PODS } = {}) {
       await plane.request('POST', pods, {
         metadata: {
           name: `${name}-${node}`,
-          labels: { [DOMAIN_LABEL]: uid },
+          labels: { [label]: uid, [CLIQUE_LABEL]: clique },
           annotations: report && { [REPORT_ANNOTATION]: JSON.stringify(report) },
         },
         spec: { nodeName: node, containers: [{ name: 'compute-domain-daemon', image }] },
@@ -61,12 +88,18 @@ export async function writeDomain(plane, name, { numNodes = 0, namespace = 'defa
         status: {
           phase: waiting ? 'Pending' : 'Running',
           podIP: addressOf(node),
-          conditions: [{ type: 'Ready', status: ready ? 'True' : 'False' }],
+          conditions: [{ type: 'Ready', status: ready ? 'True' : 'False', lastTransitionTime: readySince }],
           containerStatuses: waiting && [{ name: 'compute-domain-daemon', image, state: { waiting } }],
         },
       });
     },
+    pods: (...nodes) => Promise.all(nodes.map((node) => daemons.pod(node))),
+    report: (node, report) =>
+      plane.request('PATCH', `${PODS}/${name}-${node}`, {
+        metadata: { annotations: { [REPORT_ANNOTATION]: JSON.stringify(report) } },
+      }),
   };
+  return daemons;
 }
 
 /** A kubeconfig for a new account. Each right is `[resource, namespace or '' for all, verbs]`. */
@@ -75,7 +108,7 @@ export async function restrictedUser(plane, name, rights) {
   const accounts = `/api/v1/namespaces/${DRIVER_NAMESPACE}/serviceaccounts`;
   await plane.request('POST', accounts, { metadata: { name } });
   for (const [resource, namespace, verbs = ['list', 'watch']] of rights) {
-    const metadata = { name: `${name}-${resource}` };
+    const metadata = { name: `${name}-${resource}-${namespace || 'everywhere'}` };
     const group =
       { pods: '', nodes: '', daemonsets: 'apps', resourceslices: 'resource.k8s.io' }[resource] ?? 'resource.nvidia.com';
     await plane.request('POST', `${rbac}/clusterroles`, {

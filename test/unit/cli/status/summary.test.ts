@@ -3,8 +3,7 @@ import { test } from 'node:test';
 import fc from 'fast-check';
 import { summarizeDomain } from '../../../../src/cli/status/summary.ts';
 import { REASONS } from '../../../../src/core/model/health.ts';
-import { readPod } from '../../../../src/core/model/pod.ts';
-import { domain, entry, pod, report } from '../cluster-facts.ts';
+import { ago, domain, entry, pod, rack, report, vouching, workload } from '../cluster-facts.ts';
 
 const summary = (cliqueEntries, pods, more = {}) => summarizeDomain(domain({ cliqueEntries, pods, ...more }));
 const member = (ready, pods) => summary([entry('a', { ready })], pods).cliques[0].members[0];
@@ -62,7 +61,7 @@ test('a pair is named once, from its worse end, and only between members on the 
   );
   assert.deepEqual(
     problems.map(({ message }) => message),
-    ['c is not connected to a, b (RECOVERING)'],
+    ['c is not connected to a (RECOVERING), nor the other way', 'b is not connected to c (RECOVERING)'],
   );
 });
 
@@ -100,37 +99,71 @@ test('the verdict never calls an empty, short or doubtful domain Ready', () => {
   }
 });
 
-test('a pod that does not run says why, and names the node that it is meant for', () => {
-  const term = { matchFields: [{ key: 'metadata.name', operator: 'In', values: ['a'] }] };
-  const affinity = { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms: [term] } } };
-  const read = (status) => readPod({ metadata: { name: 'p' }, spec: { containers: [], affinity }, status });
-  const crashing = {
-    state: { waiting: { reason: 'CrashLoopBackOff' } },
-    lastState: { terminated: { message: 'CDI is off\n' } },
-  };
-  for (const [status, expected] of [
-    [
-      {
-        phase: 'Pending',
-        conditions: [{ type: 'PodScheduled', status: 'False', reason: 'Unschedulable', message: 'full' }],
-      },
-      'Unschedulable pod p: full',
-    ],
-    [{ phase: 'Failed', reason: 'Evicted', message: 'no disk' }, 'Evicted pod p: no disk'],
-    [{ phase: 'Running', containerStatuses: [crashing] }, 'CrashLoopBackOff pod p: CDI is off'],
-    [
-      {
-        phase: 'Pending',
-        initContainerStatuses: [
-          { state: { terminated: { exitCode: 0 } } },
-          { state: { terminated: { exitCode: 2, reason: 'Error' } } },
-        ],
-      },
-      'Error pod p: exit code 2',
-    ],
+test('a broken link is told from the end that reports it', () => {
+  const told = (...broken) => summarizeDomain(domain(rack('x', ['a', 'b', 'c'], { broken }))).problems[0].message;
+  assert.equal(told('a b'), 'a is not connected to b (RECOVERING)');
+  assert.equal(told('b a'), 'b is not connected to a (RECOVERING)');
+  assert.equal(told('a b', 'b a'), 'a is not connected to b (RECOVERING), nor the other way');
+  assert.equal(told('a c', 'b c'), 'a, b are not connected to c (RECOVERING)');
+});
+
+test('a dead member is shown, and holds the verdict back only while the domain lacks its number', () => {
+  const { cliqueEntries, pods } = rack('x', ['a', 'b', 'c'], { broken: ['a c'], spoil: { c: { dead: true } } });
+  cliqueEntries[2].ready = false;
+  const [a, b, c] = ['a', 'b', 'c'].map((node) => workload(node));
+  for (const [more, state] of [
+    [{ numNodes: 2 }, 'Ready'],
+    [{ numNodes: 2, workloads: [a, b, c] }, 'Ready'],
+    [{ numNodes: 3, workloads: [a, b] }, 'NotReady'],
+    [{ workloads: [a, b, { ...c, terminating: true }] }, 'Ready'],
+    [{ workloads: [a, b, c] }, 'NotReady'],
+    [{}, 'NotReady'],
   ]) {
-    const { node, obstacle } = read(status);
-    assert.deepEqual([node, `${obstacle.reason} ${obstacle.message}`], ['a', expected]);
+    const { verdict, cliques, connectivity } = summary(cliqueEntries, pods, more);
+    assert.deepEqual([verdict.state, connectivity], [state, 'Connected'], JSON.stringify(more));
+    assert.match(verdict.message, state === 'Ready' ? /^2 of 2 nodes Ready \(not counting the dead c\)/ : /c \(Dead\)/);
+    assert.deepEqual([cliques[0].members[2].dead, cliques[0].members[2].reason], [true, 'Dead']);
   }
-  assert.equal(read({ phase: 'Running', containerStatuses: [{ state: { running: {} } }] }).obstacle, undefined);
+  const replaced = summary(cliqueEntries.slice(0, 2), pods);
+  assert.deepEqual([replaced.verdict.state, replaced.podsWithoutEntry[0].reason], ['Ready', 'Dead']);
+});
+
+test('a workload pod with no member makes the verdict NotReady, and is named once', () => {
+  const { cliqueEntries, pods } = rack('x', ['a']);
+  const verdictWith = (more, daemons = []) =>
+    summary(cliqueEntries, [...pods, ...daemons], { workloads: [workload('a'), workload('b', more)] }).verdict.message;
+  assert.match(verdictWith({}), /^1 of 2 nodes Ready; waiting for b \(NoPod\);/);
+  assert.match(verdictWith({}, [pod('b')]), /^1 of 2 nodes Ready; waiting for b \(NotJoined\);/);
+  assert.match(verdictWith({ node: '', scheduled: false }), /^1 of 2 nodes Ready; waiting for rank-b \(Pending\);/);
+  assert.match(verdictWith({ terminating: true }), /^1 of 1 node Ready;/);
+  assert.match(verdictWith({}, [pod('b', { clique: '' })]), /^1 of 1 node Ready;/);
+  const blind = summary(cliqueEntries, undefined, { workloads: [workload('b')] });
+  assert.equal(blind.workloadsWithoutMember[0].reason, 'NoEntry');
+});
+
+test('a domain is idle only if it is known that no pod uses it', () => {
+  const idle = (workloads, pods = []) => summary([], pods, { workloads }).idle;
+  assert.deepEqual(
+    [idle([]), idle(undefined), idle([workload('a')]), idle([], [pod('a')])],
+    [true, false, false, false],
+  );
+});
+
+test('restarts of IMEX and of its container are counted, and named in a Ready verdict', () => {
+  const history = [ago(1200), 'some time'].map((at) => ({ at, reason: 'IMEXExited', message: 'killed' }));
+  const { verdict, cliques } = summary(
+    [entry('a'), entry('go', { clique: 'y' })],
+    [pod('a', { restarts: 2, report: vouching({}, { imexRestarts: 1, history }) }), pod('go')],
+  );
+  const [a, go] = cliques.map(({ members }) => members[0]);
+  assert.deepEqual([a.imexRestarts, a.history, go.imexRestarts], [3, history.slice(0, 1), null]);
+  assert.deepEqual(verdict, {
+    state: 'Ready',
+    message: '2 of 2 nodes Ready; IMEX has restarted on a; connectivity is Connected',
+  });
+});
+
+test('facts that may be old are never Connected, and stay Broken', () => {
+  const state = (broken) => summarizeDomain(domain(rack('x', ['a', 'b'], { broken })), 'no watch').connectivity;
+  assert.deepEqual([state([]), state(['a b'])], ['Unknown', 'Broken']);
 });

@@ -4,7 +4,7 @@ import fc from 'fast-check';
 import { domainGate } from '../../../../src/cli/wait/domain-gate.ts';
 import { expectedCount } from '../../../../src/cli/wait/gate.ts';
 import { InputError } from '../../../../src/text/input-error.ts';
-import { domain, entry } from '../cluster-facts.ts';
+import { ago, domain, entry, rack, report } from '../cluster-facts.ts';
 
 const entries = (...cliques) =>
   fc.array(
@@ -13,6 +13,7 @@ const entries = (...cliques) =>
       .map(([node, clique, luck]) => entry(node, { clique, ready: luck > 0 })),
     { maxLength: 6 },
   );
+const gateOf = (facts, nodes) => domainGate(facts, { nodes, connected: false });
 const count = fc.integer({ min: 1, max: 4 });
 
 test('the expected count names its source, and --nodes comes first', () => {
@@ -29,7 +30,7 @@ test('the expected count names its source, and --nodes comes first', () => {
 test('the gate is open exactly when enough distinct nodes are Ready and no entry is NotReady', () => {
   fc.assert(
     fc.property(entries('x', 'y'), count, fc.constantFrom('cliqueEntries', 'statusEntries'), (listed, asked, store) => {
-      const gate = domainGate(domain({ [store]: listed }), asked);
+      const gate = gateOf(domain({ [store]: listed }), asked);
       const enough = new Set(listed.map(({ node }) => node)).size >= asked;
       assert.equal(gate.open, enough && listed.every(({ ready }) => ready));
       assert.equal(gate.missing.length === 0, gate.open);
@@ -43,16 +44,15 @@ test("the controller's copy of the cliques changes nothing, however far it trail
   fc.assert(
     fc.property(entries('x', 'y'), entries('x', 'y', 'gone'), count, (cliqueEntries, statusEntries, asked) => {
       assert.deepEqual(
-        domainGate(domain({ cliqueEntries, statusEntries }), asked),
-        domainGate(domain({ cliqueEntries }), asked),
+        gateOf(domain({ cliqueEntries, statusEntries }), asked),
+        gateOf(domain({ cliqueEntries }), asked),
       );
     }),
   );
 });
 
 test('a node with no clique counts and blocks like any other, unless a clique lists it', () => {
-  const gate = (plain) =>
-    domainGate(domain({ cliqueEntries: [entry('a')], statusEntries: [{ ...plain, clique: '' }] }), 1);
+  const gate = (plain) => gateOf(domain({ cliqueEntries: [entry('a')], statusEntries: [{ ...plain, clique: '' }] }), 1);
   assert.equal(gate(entry('b')).readyNodes, 2);
   assert.equal(gate(entry('b', { ready: false })).open, false);
   assert.equal(gate(entry('a', { ready: false })).open, true);
@@ -60,7 +60,59 @@ test('a node with no clique counts and blocks like any other, unless a clique li
 });
 
 test('a domain that is absent or being deleted is waited for, whatever its size', () => {
-  assert.equal(domainGate(undefined, undefined).missing[0].reason, 'NotFound');
+  assert.equal(gateOf(undefined, undefined).missing[0].reason, 'NotFound');
   const deleting = domain({ deleting: true, cliqueEntries: [entry('a')] });
-  for (const asked of [undefined, 1]) assert.equal(domainGate(deleting, asked).open, false);
+  for (const asked of [undefined, 1]) assert.equal(gateOf(deleting, asked).open, false);
+});
+
+test('an entry counts only with somebody behind it, which a short spell of unreadiness does not disprove', () => {
+  const ended = { reason: 'Error', message: 'exit code 137', since: null };
+  for (const [more, reason] of [
+    [{}, undefined],
+    [{ ready: false, readySince: ago(10) }, undefined],
+    [{ ready: false, readySince: ago(300), startedAt: ago(3) }, undefined],
+    [{ ready: false, readySince: ago(300), report: report('IMEXReady', { since: ago(3) }) }, undefined],
+    [{ ready: false, readySince: ago(13) }, 'PodNotReady'],
+    [{ ready: false, readySince: ago(-600) }, 'PodNotReady'],
+    [{ ready: false }, 'PodNotReady'],
+    [{ ready: false, readySince: ago(1), obstacle: ended }, 'Error'],
+    [{ obstacle: ended }, 'Error'],
+    [{ terminating: true }, 'Terminating'],
+    [{ addresses: ['127.0.0.8'] }, 'StaleEntry'],
+    [{ node: 'gone', terminating: true }, 'NoPod'],
+    [{ dead: false, readySince: ago(1) }, 'PodNotReady'],
+    [{ dead: true, readySince: ago(1) }, 'Dead'],
+  ]) {
+    const facts = domain(rack('x', ['a', 'b'], { spoil: { b: more } }));
+    const [both, one] = [gateOf(facts, 2), gateOf(facts, 1)];
+    assert.deepEqual([both.open, both.missing[0]?.reason], [!reason, reason], JSON.stringify(more));
+    assert.deepEqual([one.open, one.excluded[0]?.reason], [true, reason]);
+  }
+});
+
+test('a NotReady member holds the gate until it is declared dead, and then only if nodes are lacking', () => {
+  const gate = (more, nodes) => {
+    const parts = rack('x', ['a', 'b', 'c'], { broken: ['a c'], spoil: { c: more } });
+    parts.cliqueEntries[2].ready = false;
+    return domainGate(domain(parts), { nodes, connected: true });
+  };
+  assert.equal(gate({ ready: false }, 2).open, false);
+  assert.equal(gate({ dead: true }, 2).open, true);
+  assert.equal(gate({ dead: true, terminating: true }, 2).open, true);
+  assert.equal(gate({ dead: true }, 3).missing[0].reason, 'Dead');
+});
+
+test('--connected opens on Connected alone, and names the pairs or what it could not see', () => {
+  const missing = (parts) =>
+    domainGate(domain(parts), { nodes: 2, connected: true }).missing.map(({ node, message }) => `${node}: ${message}`);
+  const nodes = ['a', 'b', 'c'];
+  assert.deepEqual(missing(rack('x', nodes)), []);
+  assert.deepEqual(missing(rack('x', nodes, { broken: ['a b', 'a c', 'c a'] })), [
+    'a: not connected (RECOVERING) to b, c',
+    'c: not connected (RECOVERING) to a',
+  ]);
+  assert.match(missing(rack('x', nodes, { spoil: { b: { report: undefined } } })).join(), /^b: .*no report/);
+  assert.match(missing(rack('x', nodes, { spoil: { b: { ready: false } } })).join(), /^b: .*does not bear out/);
+  assert.match(missing({ ...rack('x', nodes), pods: undefined }).join(), /^null: .*you may not list pods/);
+  assert.equal(gateOf(domain(rack('x', nodes, { broken: ['a b'] })), 3).open, true);
 });

@@ -10,7 +10,12 @@ test('wait reads its arguments', () => {
     nodes: '18',
     timeout: '1m30s',
   });
-  assert.deepEqual(request, { kind: 'DaemonSet', name: 'a.b', nodes: 18, timeoutMs: 90_000 });
+  assert.deepEqual(request, {
+    target: { kind: 'daemonset', name: 'a.b' },
+    connected: false,
+    nodes: 18,
+    timeoutMs: 90_000,
+  });
 });
 
 test('wait refuses what it could only misread, and names the flag and the value', () => {
@@ -19,6 +24,7 @@ test('wait refuses what it could only misread, and names the flag and the value'
     ['job', { driver: 'gpu' }, '--driver: "gpu"'],
     [undefined, { daemonset: 'plugin', driver: '' }, '--driver: ""'],
     [undefined, { daemonset: 'plugin', driverNamespace: 'gpu' }, '--driver-namespace: "gpu"'],
+    [undefined, { daemonset: 'plugin', connected: true }, '--connected: '],
     [undefined, { daemonset: '' }, '--daemonset: ""'],
     ...['', 'Job', 'a,b=c', 'default/job', 'a'.repeat(254)].map((name) => [name, {}, `DOMAIN: "${name.slice(0, 100)}`]),
     ...['', '0', '-1', '1.5', '1e3', '0x10', 'all'].map((nodes) => ['job', { nodes }, `--nodes: "${nodes}"`]),
