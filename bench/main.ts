@@ -2,7 +2,7 @@
 import { availableParallelism, cpus, totalmem } from 'node:os';
 import { startCluster, type Cluster } from '../sim/cluster/cluster.ts';
 import { commands, fleet } from './fleet.ts';
-import { formation } from './formation.ts';
+import { formation, staggered } from './formation.ts';
 import { bareNode, faults, idle, start } from './one-node.ts';
 import { soak } from './soak.ts';
 
@@ -11,6 +11,9 @@ const BENCHMARKS: Record<string, (cluster: Cluster) => Promise<void>> = {
   faults,
   idle,
   rack: (cluster) => formation(cluster, 'clique', 1),
+  async staggered(cluster) {
+    for (const longestGapMs of [500, 1000, 2000]) await staggered(cluster, longestGapMs);
+  },
   'four-racks': (cluster) => formation(cluster, 'status-names', 4),
   async fleet(cluster) {
     await fleet(cluster, 'clique', 3);

@@ -14,7 +14,7 @@ const PROBES_A_MINUTE = 7;
 export async function startOne(cluster: Cluster): Promise<{ domain: Domain; pod: Pod; took: number }> {
   await cluster.deleteDomains();
   const domain = await cluster.createDomain({ controller: false });
-  const pod = await domain.addPod('node', { start: false });
+  const pod = await domain.addPod('node', { start: false, keeper: true });
   return {
     domain,
     pod,
@@ -66,12 +66,18 @@ export async function faults(cluster: Cluster): Promise<void> {
       () => process.kill(pid, 'SIGKILL'),
       () => pod.imex.journal('serving').length === 2,
     );
-    return { stopped, continued, hung, killed };
+    await timed(() => {}, ready, 'Ready');
+    const adopted = await after(
+      () => process.kill(Number(pod.supervisorPid()), 'SIGKILL'),
+      () => /IMEXAdopted[^]*IMEXReady/.test(pod.log()),
+    );
+    return { stopped, continued, hung, killed, adopted };
   });
   show('IMEX stopped, to NotReady', seconds(samples.map(({ stopped }) => stopped)));
   show('IMEX continued, to Ready', seconds(samples.map(({ continued }) => continued)));
   show('IMEX hung, to NotReady', seconds(samples.map(({ hung }) => hung)));
   show('IMEX killed, to serving', seconds(samples.map(({ killed }) => killed)));
+  show('supervisor killed, to supervising', seconds(samples.map(({ adopted }) => adopted)));
 }
 
 export async function idle(cluster: Cluster): Promise<void> {

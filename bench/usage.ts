@@ -1,4 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
+import { childrenOf } from '../sim/host/processes.ts';
+import { readIfPresent } from '../sim/host/program.ts';
 
 const MS_PER_TICK = 10;
 
@@ -9,7 +11,19 @@ export interface Usage {
   cpuMs: number;
 }
 
+/** Of a keeper and all below it, but for IMEX and its queries. */
 export function usageOf(pid: number | undefined): Usage {
+  const parts = ours(pid).map(usageOfOne);
+  const sum = (figure: keyof Usage): number => parts.reduce((all, part) => all + part[figure], 0);
+  return { residentMiB: sum('residentMiB'), openFiles: sum('openFiles'), cpuMs: sum('cpuMs') };
+}
+
+function ours(pid: number | undefined): number[] {
+  const command = readIfPresent(`/proc/${pid}/cmdline`);
+  return pid && command && !command.includes('nvidia-imex') ? [pid, ...childrenOf(pid).flatMap(ours)] : [];
+}
+
+function usageOfOne(pid: number): Usage {
   const stat = readFileSync(`/proc/${pid}/stat`, 'utf8');
   const ticks = stat
     .slice(stat.lastIndexOf(')') + 2)

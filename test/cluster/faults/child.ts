@@ -8,7 +8,7 @@ import { childrenOf, isAlive } from '../../../sim/host/processes.ts';
 import { readIfPresent } from '../../../sim/host/program.ts';
 import { sharedInstallation } from '../../../sim/imex/install.ts';
 import { until } from '../../../sim/until.ts';
-import { logLines, untilQueried, untilReason, viewOf, watchImex } from './stage.ts';
+import { assertServing, logLines, untilQueried, untilReason, viewOf, watchImex } from './stage.ts';
 
 /** Makes a pod's PATH one folder, with only some of the simulated programs. Returns how to add others. */
 function ownPrograms(domain, pod, ...names) {
@@ -90,6 +90,28 @@ export const childFaults = {
     assert.notDeepEqual(logLines(pod, /IMEXTerminating.*IMEX_UNRESPONSIVE_TIMEOUT/), []);
     await untilAgreed(domain, [pod]);
     assert.equal(pod.imex.view().index, 0);
+  },
+
+  async 'slow IMEX: a start and answers that each outlast IMEX_UNRESPONSIVE_TIMEOUT restart nothing'(stage) {
+    const options = { env: { IMEX_UNRESPONSIVE_TIMEOUT: '3s' }, imex: { startupMs: 12_000, queryMs: 4000 } };
+    const { pod } = await stage.unstarted({}, options);
+    pod.start();
+    await pod.untilEntry('Ready');
+    await untilQueried(pod, 3);
+    await assertServing(pod);
+    assert.equal(pod.imex.starts(), 1);
+  },
+
+  async 'greedy input: endless output of a query is cut short, and memory stays under 150 MiB'(stage) {
+    const { domain, pod } = await stage.form(1);
+    pod.imex.steer({ floodQueries: true });
+    await untilReason(pod, /^NotReady IMEXUnresponsive: .*more than 8 MiB/);
+    await untilQueried(pod, 5);
+    const peakKiB = Number(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${pod.pid}/status`, 'utf8'))[1]);
+    assert.ok(peakKiB < 150 * 1024, `${peakKiB} KiB`);
+    pod.imex.steer({ floodQueries: undefined });
+    await untilAgreed(domain, [pod]);
+    assert.equal(pod.imex.starts(), 1);
   },
 
   async 'crash loop: each start waits longer, the entry stays NotReady, and the reason has the exit code'(stage) {

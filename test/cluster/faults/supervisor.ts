@@ -94,11 +94,12 @@ export const supervisorFaults = {
   ) {
     const { domain, pod, pods, proxy } = await stage.form(2);
     const imex = watchImex([pod]);
+    const signals = pod.imex.signals();
     await kill(pod);
     for (const name of ['imex.json', 'imex.log', 'socket']) rmSync(join(pod.runtimeDir, name));
     const since = Date.now();
     pod.start();
-    await untilLogged(pod, /IMEXAdopted/);
+    await until(() => pod.imex.signals() > signals, 'the signal that may be owed');
     await untilAgreed(domain, pods);
     await imex.assertUndisturbed({ signals: 1 });
     assert.deepEqual(proxy.seen(isListWrite, since), []);
