@@ -2,8 +2,8 @@ import { quoted } from '../../text/printable.ts';
 
 const REFRESH_MS = 30_000;
 const RETRY_MS = 4000;
-/** One wrong answer and the right one after it make two that stand alone. */
-const ANSWERS_CHECKED_AT_ONCE = 2;
+/** With one wrong answer among three, two agree. */
+const MOST_UNCONFIRMED = 2;
 /** How long a new list waits for its names, so that it can take effect in one piece. */
 const PATIENCE_MS = 3000;
 export const MOST_LOOK_UPS_AT_ONCE = 32;
@@ -16,13 +16,13 @@ interface Progress {
   dueAt: number;
   awaitedUntil: number;
   failure?: string;
-  /** The latest answers, if none has agreed with the one before it. */
-  lone?: { addresses: readonly string[]; count: number };
+  /** The latest answers, for as long as none agrees with another. */
+  unconfirmed?: (readonly string[])[];
 }
 
 /**
  * Keeps the last good answer for each host name in use, and says when each is to be looked up. An answer counts if it
- * shares an address with the good one or with the one before it, so that a single wrong one changes nothing.
+ * shares an address with the good one or with one just before it, so that a single wrong one changes nothing.
  */
 export class HostNames {
   readonly answers: Map<string, readonly string[]>;
@@ -54,19 +54,19 @@ export class HostNames {
     this.#inFlight--;
     const progress = this.#progress.get(name);
     if (!progress) return;
-    const { lone, awaitedUntil } = progress;
+    const { unconfirmed = [], awaitedUntil } = progress;
     const rest = (gapMs: number, more?: Partial<Progress>): void =>
       void this.#progress.set(name, { dueAt: now + gapMs, awaitedUntil: -Infinity, ...more });
-    if ('failure' in result) return rest(this.answers.has(name) ? REFRESH_MS : RETRY_MS, { ...result, lone });
+    if ('failure' in result) return rest(this.answers.has(name) ? REFRESH_MS : RETRY_MS, { ...result, unconfirmed });
 
     const { addresses } = result;
-    if ([...(this.answers.get(name) ?? []), ...(lone?.addresses ?? [])].some((one) => addresses.includes(one))) {
+    if ([...(this.answers.get(name) ?? []), ...unconfirmed.flat()].some((one) => addresses.includes(one))) {
       this.answers.set(name, addresses);
       return rest(REFRESH_MS);
     }
-    const next = { addresses, count: (lone?.count ?? 0) + 1 };
-    if (next.count <= ANSWERS_CHECKED_AT_ONCE) return rest(0, { lone: next, awaitedUntil });
-    rest(RETRY_MS, { lone: next, failure: 'each look-up gives another address' });
+    const latest = [...unconfirmed, addresses].slice(-MOST_UNCONFIRMED);
+    if (unconfirmed.length < MOST_UNCONFIRMED) return rest(0, { unconfirmed: latest, awaitedUntil });
+    rest(RETRY_MS, { unconfirmed: latest, failure: 'each look-up gives another address' });
   }
 
   /** Whether a new answer is worth waiting for. */

@@ -5,10 +5,7 @@ import type { MemberSource, SourceContext } from '../source.ts';
 import { checkSiteFiles } from './site-files.ts';
 import { PlainHostSource } from './source.ts';
 
-export function openPlainHost(
-  host: PlainHostSettings,
-  context: SourceContext & { adopted?: FollowerOptions['adopted'] },
-): MemberSource {
+export function openPlainHost(host: PlainHostSettings, context: SourceContext): MemberSource {
   checkSiteFiles(host, context);
   const names = namesFor(host, context);
   const follower = new PeersFollower({
@@ -21,10 +18,7 @@ export function openPlainHost(
 }
 
 /** An IMEX that runs has read its names, and its peers have the same, so they win over the settings. */
-function namesFor(
-  host: PlainHostSettings,
-  { settings, adopted, log }: SourceContext & { adopted?: FollowerOptions['adopted'] },
-): FollowerOptions['names'] {
+function namesFor(host: PlainHostSettings, { settings, adopted, log }: SourceContext): FollowerOptions['names'] {
   const wanted = host.isListed ? 'listed' : slotNames(settings.slots, host.scope);
   if (!adopted) return wanted;
   const running = adopted.nodes.every(isSlotName) ? adopted.nodes : 'listed';

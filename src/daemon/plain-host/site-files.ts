@@ -16,10 +16,7 @@ const PACKAGED_NODES_FILE = '/etc/nvidia-imex/nodes_config.cfg';
  * Refuses a peers file that cannot be one, and settings that would have one of the site's own files overwritten. Warns
  * if the site keeps its list in another file than the one that is followed.
  */
-export function checkSiteFiles(
-  host: PlainHostSettings,
-  { settings, config, log, adopted }: SourceContext & { adopted?: object },
-): void {
+export function checkSiteFiles(host: PlainHostSettings, { settings, config, log, adopted }: SourceContext): void {
   if (!adopted && attempt(() => statSync(host.peersFile).isFile()) === false) {
     throw new InputError(
       `PEERS_FILE (--peers-file) is ${quoted(host.peersFile)}, which is not a regular file: name a text file with one address or host name a line`,

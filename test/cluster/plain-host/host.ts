@@ -1,4 +1,4 @@
-import { mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { execa } from 'execa';
@@ -19,6 +19,10 @@ echo "$2" >>"$NAMES/.asked"
 cat "$NAMES/$2"
 `;
 
+interface Hooks {
+  after(hook: () => unknown): void;
+}
+
 /** One plain host: the built daemon with folders and a loopback address of its own, and a simulated IMEX. */
 export class PlainHost {
   readonly folder = temporaryFolder('host');
@@ -27,9 +31,11 @@ export class PlainHost {
   readonly imex: SimulatedImex;
   readonly env: Record<string, string>;
   daemon: Program | undefined;
+  /** The words before each command of this host. */
+  #entrance: string[] = [];
 
   /** The host is powered off when the test ends. */
-  static async create(test: { after(hook: () => unknown): void }, env: Record<string, string> = {}) {
+  static async create(test: Hooks, env: Record<string, string> = {}) {
     const host = new PlainHost(await claimAddress(), env);
     test.after(() => host.daemon?.kill());
     return host;
@@ -81,7 +87,26 @@ export class PlainHost {
   }
 
   start() {
-    return (this.daemon = new Program(LAUNCHER, ['run'], this.path('log'), this.env));
+    const [program = '', ...args] = [...this.#entrance, LAUNCHER, 'run'];
+    return (this.daemon = new Program(program, args, this.path('log'), this.env));
+  }
+
+  /**
+   * Makes this host's `etc` folder its /etc, with no DNS, and gives it a network of its own that has only loopback.
+   * `setUp` is run there first.
+   */
+  async isolate(test: Hooks, setUp = 'true') {
+    const { userArgs, enterArgs } =
+      process.getuid?.() === 0
+        ? { userArgs: [], enterArgs: [] }
+        : { userArgs: ['--map-root-user'], enterArgs: ['--user', '--preserve-credentials'] };
+    writeFileSync(this.path('etc/nsswitch.conf'), 'hosts: files\n');
+    const script = `set -e; mount --bind "$0/etc" /etc; ip link set lo up; ${setUp}; touch "$0/isolated"; exec sleep infinity`;
+    const args = [...userArgs, '--mount', '--net', 'sh', '-c', script, this.folder];
+    const holder = new Program('unshare', args, this.path('log'));
+    test.after(() => holder.kill());
+    await this.until(() => existsSync(this.path('isolated')), 'namespaces of its own');
+    this.#entrance = ['nsenter', ...enterArgs, '--mount', '--net', '--target', `${holder.pid}`];
   }
 
   /** Starts with this list, and waits until IMEX is ready with it. */
@@ -97,7 +122,13 @@ export class PlainHost {
   }
 
   command(...args: string[]) {
-    return execa(LAUNCHER, args, { env: this.env, extendEnv: false, reject: false, timeout: 90_000 });
+    return this.exec(LAUNCHER, ...args);
+  }
+
+  /** Runs any program on this host. */
+  exec(...words: string[]) {
+    const [program = '', ...args] = [...this.#entrance, ...words];
+    return execa(program, args, { env: this.env, extendEnv: false, reject: false, timeout: 90_000 });
   }
 
   /** IMEX's addresses by index, up to the last filled slot, with `-` for an empty one. */

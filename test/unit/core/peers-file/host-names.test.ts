@@ -44,3 +44,17 @@ test('a look-up that hangs is awaited for 3 s, is not repeated, and holds up no 
   follow(4000);
   assert.deepEqual([asked, [...names.answers.keys()]], [['slow', 'a', 'a', 'a'], ['a']]);
 });
+
+test('a name whose answers never agree keeps its address, is told of, and is not asked without end', () => {
+  const dns = { a: ['10.0.0.1'] };
+  const { names, asked, follow } = resolver(dns);
+  for (const now of [0, 0]) follow(now);
+  for (let step = 0; step < 100; step++) {
+    dns.a = [`10.0.1.${step}`];
+    follow(30_000 + step * 20);
+  }
+  assert.deepEqual(
+    [asked.length, names.answers.get('a'), names.failures()],
+    [5, ['10.0.0.1'], ['"a": each look-up gives another address; it keeps its last address']],
+  );
+});

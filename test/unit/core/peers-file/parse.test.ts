@@ -83,3 +83,10 @@ test('any text gives one printable line, and a long one is cut short', () => {
   );
   for (const unit of ['a', '1.', '1', 'a-', '\r', ':', ' ']) assert.ok(parse(`x${unit.repeat(2 ** 19)}!`).length < 400);
 });
+
+test('a list that IMEX gets as written has no limit and no empty slot, but may list nobody', () => {
+  const many = Array.from({ length: 72 }, (_, at) => `tray-${at}`).join('\n');
+  assert.match(parse(many, 'listed'), / 71=tray-71$/);
+  assert.match(parse('a\n-\nb\n', 'listed'), /^line 2: "-" is an empty slot, and PEER_NAMES=listed has none/);
+  assert.equal(parse('-\n', 'listed'), '');
+});
