@@ -49,7 +49,6 @@ function readOwnPairs(reader: SettingsReader): Map<string, string> {
 
 const pairsIn = (text: string): string[] => text.split(',').filter((pair) => pair.trim() !== '');
 
-/** All of IMEX's keys are in capitals. */
 function parsePair(text: string): [key: string, value: string] | undefined {
   const [, key, value = ''] = /^([A-Za-z_]\w*)\s*=[ \t]*(.*)$/.exec(text.trim()) ?? [];
   return key && printable(value) === value && !holdsPem(value) ? [key.toUpperCase(), value] : undefined;

@@ -6,7 +6,7 @@ const DEFAULT_COMMAND_PORT = 50_005;
 const CERTIFICATE_KEYS = ['SERVER', 'CLIENT'].flatMap((side) =>
   ['KEY', 'CERT', 'CERT_AUTH'].map((part) => `IMEX_${side}_${part}`),
 );
-const SETTING_LINE = /^[ \t]*(\w+)[ \t]*=(.*)/gm;
+const SETTING_LINE = /^[ \t\ufeff]*(\w+)[ \t]*=(.*)/gm;
 
 export interface ConfigTemplate {
   /** For error messages. */
@@ -111,15 +111,16 @@ function fillPlaceholders({ path, text }: ConfigTemplate, values: Record<string,
   });
 }
 
-/** The last line for a key counts. */
+/** The last line for a key counts. All of IMEX's keys are in capitals. */
 export function readImexConfig(text: string): Map<string, string> {
-  return new Map([...text.matchAll(SETTING_LINE)].map(([, key = '', value = '']) => [key, value.trim()]));
+  return new Map([...text.matchAll(SETTING_LINE)].map(([, key = '', value = '']) => [key.toUpperCase(), value.trim()]));
 }
 
 function withSettings(text: string, wanted: ReadonlyMap<string, string>, given: ReadonlyMap<string, string>): string {
-  const replaced = text.replace(SETTING_LINE, (line, key: string) =>
-    wanted.has(key) ? `${key}=${wanted.get(key)}` : line,
-  );
+  const replaced = text.replace(SETTING_LINE, (line, written: string, value: string) => {
+    const key = written.toUpperCase();
+    return wanted.has(key) || key !== written ? `${key}=${wanted.get(key) ?? value}` : line;
+  });
   const added = [...wanted].filter(([key]) => !given.has(key)).map(([key, value]) => `${key}=${value}\n`);
   return added.length === 0 ? replaced : `${replaced.replace(/([^\n])$/, '$1\n')}${added.join('')}`;
 }

@@ -55,9 +55,10 @@ test('mTLS files are watched only when mTLS is on and they are named by path', (
   assert.deepEqual(paths(1, 'ENV_PATH', { K: PEM, C: '/tls.crt' }), ['/tls.crt']);
 });
 
-test('a config saved on Windows gives the same text, and one in UTF-16 is named', () => {
+test('a config saved on Windows or typed in lower case gives the same text, and one in UTF-16 is named', () => {
   const clean = 'SERVER_PORT=7\n# site\nIMEX_NODE_CONFIG_FILE=/shared/nodes\n';
   for (const end of ['\r\n', '\r', '\r\r\n'])
     assert.deepEqual(render(`\ufeff${clean.replaceAll('\n', end)}`), render(clean));
+  assert.deepEqual(render(clean.toLowerCase()), render(clean));
   assert.throws(() => render(Buffer.from(clean, 'utf16le').toString()), /"\/t" has NUL bytes, as UTF-16 does/);
 });

@@ -23,13 +23,13 @@ test("the command port stays where the host's own tools ask", () => {
 });
 
 test('it follows NODE_ADDRESS where no tool of the host can be asking', () => {
-  for (const text of ['IMEX_CMD_ENABLED=0', '', `${PACKAGED}{{ .IMEXCmdBindInterfaceIP }}`]) {
+  for (const text of ['IMEX_CMD_ENABLED=0', 'LOG_LEVEL=4', `${PACKAGED}{{ .IMEXCmdBindInterfaceIP }}`]) {
     assert.deepEqual(outcome(text, { nodeAddress: OWN }), [OWN]);
   }
 });
 
 test('without IPv6, all addresses are spelled out', () => {
-  for (const text of [PACKAGED, '', `${PACKAGED}{{ .IMEXCmdBindInterfaceIP }}`]) {
+  for (const text of [PACKAGED, 'LOG_LEVEL=4', `${PACKAGED}{{ .IMEXCmdBindInterfaceIP }}`]) {
     assert.deepEqual(outcome(text, { hasIpv6: false }), ['0.0.0.0']);
   }
 });
@@ -44,3 +44,5 @@ test("certificates that would be checked against slots' names are warned of", ()
   assert.deepEqual(outcome(MTLS), ['', 'SlotNamesAuthenticated']);
   assert.deepEqual([outcome(MTLS, { isListed: true }), outcome(`${MTLS}imex`)], [[''], ['']]);
 });
+
+test('a config with no setting in it is warned of', () => assert.deepEqual(outcome('# soon\n'), [undefined, 'EmptyIMEXConfig']));
