@@ -26,7 +26,7 @@ const untilUp = (host: PlainHost) =>
 
 /** A host whose /etc/hosts is that of the daemon's default. */
 async function isolatedHost(t: TestContext) {
-  const host = await packagedHost(t);
+  const host = await packagedHost(t, { KEEP_SUPERVISOR: 'true' });
   delete host.env.HOSTS_FILE;
   await host.isolate(t);
   return host;
@@ -81,7 +81,7 @@ describe('names on plain hosts', { concurrency: 3 }, () => {
     assert.equal(hosts[0].read('etc/hosts'), OWN_HOSTS_LINES);
   });
 
-  test('slot names change no look-up of other programs, and outlast a hosts file that is edited or replaced', async (t) => {
+  test('slot names change no look-up of other programs, and outlast a swap and a hosts file that is replaced', async (t) => {
     const host = await isolatedHost(t);
     const keys = [host.address, A, '127.0.0.2', 'localhost', 'compute-domain-daemon-0000'];
     const lookUps = async () => (await host.exec('/usr/bin/getent', 'hosts', ...keys)).stdout;
@@ -92,6 +92,7 @@ describe('names on plain hosts', { concurrency: 3 }, () => {
     assert.deepEqual([await lookUps(), host.read('etc/hosts')], [before, OWN_HOSTS_LINES]);
     assert.equal(await askAsSite(host, '-q'), 'READY');
 
+    assert.equal((await host.command('swap-supervisor')).exitCode, 0);
     const seenByImex = () => readFileSync(`/proc/${host.imex.pid()}/root/etc/hosts`, 'utf8');
     const untilSeen = (name: string) =>
       host.until(() => new RegExp(`${name}[^]*daemon-0017`).test(seenByImex()), `IMEX to see ${name} and the slots`);

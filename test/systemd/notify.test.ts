@@ -1,9 +1,10 @@
 import assert from 'node:assert/strict';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { describe, test, type TestContext } from 'node:test';
+import { execa } from 'execa';
 import { claimAddress } from '../../sim/host/claims.ts';
 import { Program, readIfPresent } from '../../sim/host/program.ts';
-import { PlainHost } from '../cluster/plain-host/host.ts';
+import { LAUNCHER, PlainHost } from '../cluster/plain-host/host.ts';
 
 const A = await claimAddress();
 
@@ -84,5 +85,46 @@ describe('the notify protocol, on a real socket', { concurrency: 3 }, () => {
     const { heard, phases, untilStatus } = await listen(t, host);
     await untilStatus(/^STATUS=Ready/);
     assert.deepEqual([phases(), heard(/^WATCHDOG/), host.log().match(/NotifyFailed/g)?.length], ['READY=1', [], 1]);
+  });
+
+  test('under a keeper the watchdog is switched off, and each supervisor is heard but none announces a stop', async (t) => {
+    const host = await hostUnderSystemd(t, { KEEP_SUPERVISOR: 'true', WATCHDOG_USEC: '4000000' });
+    const { heard, phases, untilStatus } = await listen(t, host);
+    host.list(host.address);
+    const asMainProcess = ['-c', 'WATCHDOG_PID=$$ exec "$0" run', LAUNCHER];
+    host.daemon = new Program('sh', asMainProcess, host.path('log'), host.env);
+    await untilStatus(/^STATUS=Ready .* 0 peers$/);
+    assert.deepEqual(heard(/^(WATCHDOG_USEC|MAINPID)=/), ['WATCHDOG_USEC=0']);
+
+    const toldBefore = heard(/^STATUS=/).length;
+    process.kill(host.supervisorPid(), 'SIGKILL');
+    await host.until(() => phases() === 'READY=1 READY=1', 'the second supervisor');
+    assert.equal((await host.command('swap-supervisor')).exitCode, 0);
+    host.list(host.address, A);
+    await untilStatus(/^STATUS=Ready .* 1 peer$/);
+    assert.deepEqual([phases(), host.imex.starts()], ['READY=1 READY=1 READY=1', 1]);
+    assert.deepEqual(
+      heard(/^STATUS=/)
+        .slice(toldBefore)
+        .filter((status) => !status.startsWith('STATUS=Ready')),
+      [],
+    );
+  });
+
+  test('while no program can be started and no file read, IMEX stays, and all goes on afterwards', async (t) => {
+    const host = await hostUnderSystemd(t);
+    const { phases, untilStatus } = await listen(t, host);
+    host.name('own', host.address);
+    await host.startWith('own');
+    await untilStatus(/^STATUS=Ready/);
+    const limitFiles = (count: number) => execa('prlimit', ['--pid', `${host.supervisorPid()}`, `--nofile=${count}:`]);
+    await limitFiles(0);
+    host.daemon?.signal('SIGHUP');
+    for (const reason of ['NotifyFailed', 'LookUpFailed', 'PeersFileNotInForce']) await host.untilLogged(reason);
+    await limitFiles(1000);
+    host.list('own', A);
+    await untilStatus(/^STATUS=Ready .* 1 peer$/);
+    await host.until(() => phases() === 'READY=1 RELOADING=1 READY=1', 'the end of the reload');
+    assert.deepEqual([host.imex.starts(), host.log().match(/InternalError.*/g)], [1, null]);
   });
 });

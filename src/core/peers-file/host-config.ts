@@ -22,7 +22,8 @@ export function commandAddress(host: Keys, nodeAddress: string | undefined, hasI
 export function hostConfigWarnings(path: string, host: Keys, ours: ImexConfig, isListed: boolean): [string, string][] {
   const { settings, command } = ours;
   const warnings: [string, string][] = [];
-  if (host.size === 0) warnings.push(['EmptyIMEXConfig', `${quoted(path)} has no KEY=VALUE line, so IMEX runs with its defaults`]);
+  if (host.size === 0)
+    warnings.push(['EmptyIMEXConfig', `${quoted(path)} has no KEY=VALUE line, so IMEX runs with its defaults`]);
   const hostAddress = host.get(BIND) || '0.0.0.0';
   const hostPort = Number(host.get('IMEX_CMD_PORT') || command.port);
   if (servesQueries(host) && (hostAddress !== (settings.get(BIND) || '0.0.0.0') || hostPort !== command.port)) {

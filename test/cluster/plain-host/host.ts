@@ -116,6 +116,11 @@ export class PlainHost {
     await this.untilReady();
   }
 
+  /** Under a keeper, this is not the daemon's first process. */
+  supervisorPid() {
+    return Number.parseInt(this.read('run/supervisor'));
+  }
+
   async stop() {
     this.daemon?.signal('SIGTERM');
     return this.until(() => this.daemon?.exit, 'the daemon to end');

@@ -45,4 +45,5 @@ test("certificates that would be checked against slots' names are warned of", ()
   assert.deepEqual([outcome(MTLS, { isListed: true }), outcome(`${MTLS}imex`)], [[''], ['']]);
 });
 
-test('a config with no setting in it is warned of', () => assert.deepEqual(outcome('# soon\n'), [undefined, 'EmptyIMEXConfig']));
+test('a config with no setting in it is warned of', () =>
+  assert.deepEqual(outcome('# soon\n'), [undefined, 'EmptyIMEXConfig']));
