@@ -17,19 +17,22 @@ const START = `${MOUNT} && { [ ! -d /run/nscd ] || mount -n -t tmpfs none /run/n
 const MOUNT_AGAIN = `${MOUNT} || { umount -nl ${SYSTEM_HOSTS} && ${MOUNT}; }`;
 const DEADLINE_MS = 2000;
 
+const isRoot = (): boolean => process.geteuid?.() === 0;
+
 export function privateHostsPath(runtimeDir: string): string {
   return join(runtimeDir, 'imex-hosts');
 }
 
-/** The command that runs a program where the slots' names resolve. The program keeps the command's pid. */
+/** The command that runs a program where the slots' names resolve, if root runs it. The program keeps the command's pid. */
 export function withSlotNames(runtimeDir: string, program: string, args: readonly string[]): [string, string[]] {
   const path = privateHostsPath(runtimeDir);
-  return existsSync(path) ? ['unshare', [...UNSHARE, 'sh', '-c', START, path, program, ...args]] : [program, [...args]];
+  if (!isRoot() || !existsSync(path)) return [program, [...args]];
+  return ['unshare', [...UNSHARE, 'sh', '-c', START, path, program, ...args]];
 }
 
 /** Why this process cannot give a child a hosts file of its own, if it cannot. */
 export function obstacleToPrivateHosts(): string | undefined {
-  return failureOf('unshare', [...UNSHARE, 'sh', '-c', START, SYSTEM_HOSTS, 'true']);
+  return isRoot() ? failureOf('unshare', [...UNSHARE, 'sh', '-c', START, SYSTEM_HOSTS, 'true']) : 'this is not root';
 }
 
 /** The host's lines and the slots' names, in a file that IMEX alone sees. */
