@@ -18,9 +18,15 @@ export function slotAddresses(pod: Pod): string[] {
 }
 
 /** The first thing in which the list, a hosts file or an IMEX differs from a healthy clique of these pods. */
-export function disagreement(pods: readonly Pod[], entries: readonly Entry[], slots: number): string | undefined {
-  const stranger = entries.find((entry) => !pods.some(({ nodeName }) => nodeName === entry.nodeName));
-  if (stranger) return `${stranger.nodeName} is still listed`;
+export function disagreement(
+  pods: readonly Pod[],
+  entries: readonly Entry[],
+  slots: number,
+  dead: readonly Pod[] = [],
+): string | undefined {
+  const mayStay = ({ status }: Entry): readonly Pod[] => (status === 'Ready' ? pods : [...pods, ...dead]);
+  const stranger = entries.find((entry) => !mayStay(entry).some(({ nodeName }) => nodeName === entry.nodeName));
+  if (stranger) return `${stranger.nodeName} is still listed as ${stranger.status}`;
   const wanted = Array.from(
     { length: slots },
     (_, at) => entries.find(({ index }) => index === at)?.ipAddress ?? EMPTY_SLOT,
@@ -46,10 +52,18 @@ export function disagreement(pods: readonly Pod[], entries: readonly Entry[], sl
   return undefined;
 }
 
-/** Waits until exactly these pods are listed, all Ready, and every hosts file and IMEX says what the list says. */
-export async function untilAgreed(domain: Domain, pods: readonly Pod[], timeoutMs?: number): Promise<void> {
+/**
+ * Waits until exactly these pods are listed, all Ready, and every hosts file and IMEX says what the list says.
+ * The entries of `dead` pods may stay, as NotReady.
+ */
+export async function untilAgreed(
+  domain: Domain,
+  pods: readonly Pod[],
+  timeoutMs?: number,
+  dead?: readonly Pod[],
+): Promise<void> {
   const agreed = async (): Promise<true> => {
-    const difference = disagreement(pods, await domain.entries(), domain.maxNodes);
+    const difference = disagreement(pods, await domain.entries(), domain.maxNodes, dead);
     if (difference) throw new Error(difference);
     return true;
   };

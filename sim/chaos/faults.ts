@@ -1,5 +1,5 @@
 import { writeFileSync } from 'node:fs';
-import { PODS } from '../cluster/objects.ts';
+import { setTimeout as delay } from 'node:timers/promises';
 import { kubeletHosts } from '../cluster/pod-spec.ts';
 import { tolerate } from '../control-plane/api.ts';
 import { claimAddress } from '../host/claims.ts';
@@ -7,8 +7,11 @@ import type { Steering } from '../imex/records.ts';
 import { isListWrite, isWrite, type Fault, type Match } from '../proxy/faults.ts';
 import { until } from '../until.ts';
 import type { Dice } from './dice.ts';
-import type { Fleet, Member } from './fleet.ts';
+import { randomSkew, type Fleet, type Member } from './fleet.ts';
 import { rewriteList } from './member-list.ts';
+
+export const DEAD_MEMBER_TIMEOUT_MS = 10_000;
+const PARTITION_MS = 2 * DEAD_MEMBER_TIMEOUT_MS + 5000;
 
 export interface Strike {
   fleet: Fleet;
@@ -23,7 +26,7 @@ export type Heal = () => unknown;
 export interface ChaosFault {
   name: string;
   /** `api` faults show only when a daemon has something to say or to hear, so they never come alone. */
-  area: 'api' | 'list' | 'node';
+  area: 'api' | 'list' | 'node' | 'network';
   inject(strike: Strike): Heal | void | Promise<Heal | void>;
 }
 
@@ -45,8 +48,54 @@ function steered(name: string, steering: Steering): ChaosFault {
   return { name, area: 'node', inject };
 }
 
+/**
+ * A living member's pod turns unready while a spare that cannot reach it waits for a slot. `isolate` cuts all but one
+ * of the other ways in which the member could show life, for longer than it takes to replace a dead one.
+ */
+function partition(name: string, isolate: (strike: Strike) => Heal): ChaosFault {
+  const inject = async (strike: Strike): Promise<Heal> => {
+    const { fleet, victim } = strike;
+    const reconnect = isolate(strike);
+    victim.pod.kubelet.stopProbing();
+    await victim.pod.kubelet.publishReady(false);
+    const spares = await fleet.overfill([victim.pod.address]);
+    await delay(PARTITION_MS);
+    return async () => {
+      await Promise.all(spares.map((spare) => fleet.dismiss(spare)));
+      reconnect();
+      void victim.pod.kubelet.probe(fleet.domain.probePeriodMs);
+    };
+  };
+  return { name, area: 'network', inject };
+}
+
+/** Resolves once the keeper has started another. */
+async function endSupervisor(member: Member, signal: 'SIGKILL' | 'SIGSTOP'): Promise<void> {
+  const { pod } = member;
+  const pid = await until(() => pod.supervisorPid(), `a supervisor on ${pod.nodeName}`);
+  member.supervisorsEnded += 1;
+  process.kill(pid, signal);
+  const replaced = (): boolean => (pod.supervisorPid() ?? pid) !== pid;
+  await until(replaced, `the keeper on ${pod.nodeName} to replace its supervisor`, { timeoutMs: 90_000 });
+}
+
+async function dieAndBeReplaced({ fleet, victim }: Strike, gapMs: number): Promise<void> {
+  await fleet.powerOff(victim);
+  await delay(gapMs);
+  await fleet.add();
+}
+
 const node = (name: string, inject: ChaosFault['inject']): ChaosFault => ({ name, area: 'node', inject });
-const list = (name: string, inject: ChaosFault['inject']): ChaosFault => ({ name, area: 'list', inject });
+
+/** Takes the victim's entry out of the list, or every entry if it is one of the wipes. */
+function list(name: string, change: (strike: Strike) => Promise<void>): ChaosFault {
+  const inject = async (strike: Strike): Promise<void> => {
+    const { fleet, victim } = strike;
+    await change(strike);
+    for (const { pod } of WIPES.includes(name) ? fleet.everyone : [victim]) fleet.unlisted.add(pod.address);
+  };
+  return { name, area: 'list', inject };
+}
 
 export const WIPES = ['list wiped', 'clique deleted'];
 
@@ -68,9 +117,10 @@ export const FAULTS: ChaosFault[] = [
     rewriteList(fleet.domain, (entries) => entries.filter(({ nodeName }) => nodeName !== victim.pod.nodeName)),
   ),
   // The thief has no pod, so the controller prunes it.
-  list('index stolen', async ({ fleet, victim: { pod } }) => {
+  list('index stolen', async ({ fleet, victim }) => {
+    const { pod } = victim;
     const thief = { nodeName: `thief-of-${pod.nodeName}`, ipAddress: await claimAddress() };
-    fleet.robbed.add(pod.address);
+    fleet.doom(victim);
     await rewriteList(fleet.domain, (entries) =>
       entries.map((entry) => (entry.nodeName === pod.nodeName ? { ...entry, ...thief } : entry)),
     );
@@ -86,39 +136,47 @@ export const FAULTS: ChaosFault[] = [
     fleet.doom(victim);
     victim.pod.imex.signal('SIGKILL');
   }),
-  node('supervisor stopped', ({ victim: { pod } }) => {
-    pod.signal('SIGSTOP');
-    return () => pod.signal('SIGCONT');
+  node('supervisor stopped', async ({ victim: { pod } }) => {
+    const pid = await until(() => pod.supervisorPid(), `a supervisor on ${pod.nodeName}`);
+    process.kill(pid, 'SIGSTOP');
+    return () => process.kill(pid, 'SIGCONT');
   }),
-  node('supervisor killed', async ({ fleet, victim }) => {
-    fleet.doom(victim);
-    victim.pod.signal('SIGKILL');
-    await victim.pod.exited();
-    return () => victim.pod.start();
+  node('supervisor frozen for good', ({ victim }) => endSupervisor(victim, 'SIGSTOP')),
+  node('supervisor killed', ({ victim }) => endSupervisor(victim, 'SIGKILL')),
+  node('supervisor killed as it starts', async ({ victim, dice }) => {
+    for (let kills = 0; kills < 3; kills++) {
+      await endSupervisor(victim, 'SIGKILL');
+      await delay(dice.between(0, 800));
+    }
   }),
   node('container killed', async ({ fleet, victim }) => {
     fleet.doom(victim);
     await victim.pod.kill();
+    victim.supervisorsEnded = 0;
     return () => victim.pod.start();
   }),
   node('hosts file rewritten', ({ victim: { pod } }) => writeFileSync(pod.hostsFile, kubeletHosts(pod))),
+  node('clock jumps', ({ fleet, victim, dice }) => fleet.surround(victim, { clockAheadMs: randomSkew(dice) })),
   node('node leaves, another joins', async ({ fleet, victim }) => {
-    fleet.retire(victim);
-    // Not `pod.delete()`, which would wait out the very time that is to be measured.
-    await fleet.domain.plane.request('DELETE', `${PODS}/${victim.pod.name}`);
+    await fleet.dismiss(victim);
     await fleet.add();
   }),
   node('pod force-deleted', async ({ fleet, victim }) => {
     fleet.retire(victim);
     await victim.pod.delete({ force: true });
-    await fleet.add(victim.pod.nodeName);
+    await fleet.add({ nodeName: victim.pod.nodeName });
   }),
-  node('node dies, another joins', async ({ fleet, victim }) => {
-    fleet.retire(victim);
-    await victim.pod.powerOff();
-    // Timestamps in the API have whole seconds, and a replacement must be younger than the pod that it replaces.
-    const createdAt = Date.parse(String((await victim.pod.object())?.metadata.creationTimestamp));
-    await until(() => Date.now() > createdAt + 1000, 'the next second');
-    await fleet.add();
+  node('node dies, another joins', (strike) => dieAndBeReplaced(strike, 0)),
+  node('node dies, another joins late', (strike) => dieAndBeReplaced(strike, 1.5 * DEAD_MEMBER_TIMEOUT_MS)),
+  node('node dies while a spare waits', async ({ fleet, victim }) => {
+    await fleet.overfill();
+    return () => fleet.powerOff(victim);
   }),
+
+  partition('member reaches only the API server', ({ fleet, victim }) => {
+    const others = fleet.members.filter((member) => member !== victim);
+    for (const other of others) fleet.surround(other, { unreachable: [victim.pod.address] });
+    return () => others.forEach((other) => fleet.surround(other, { unreachable: [] }));
+  }),
+  partition('member is reached only by its peers', ({ victim }) => victim.proxy.inject({ kind: 'drop' })),
 ];

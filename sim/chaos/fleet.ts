@@ -1,38 +1,80 @@
+import { renameSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import type { Domain } from '../cluster/domain.ts';
+import { PODS } from '../cluster/objects.ts';
 import type { Pod } from '../cluster/pod.ts';
 import { startProxy, type FaultProxy } from '../proxy/proxy.ts';
+import type { Dice } from './dice.ts';
+
+const PRELOAD = fileURLToPath(new URL('surroundings.cjs', import.meta.url));
+const LARGEST_SKEW_MS = 900_000;
+
+/** What `surroundings.cjs` reads. */
+interface Surroundings {
+  clockAheadMs: number;
+  unreachable: string[];
+}
 
 export interface Member {
   pod: Pod;
   proxy: FaultProxy;
+  surroundings: Surroundings;
+  /** Supervisors that were killed or frozen on purpose since the container started. */
+  supervisorsEnded: number;
 }
 
-/** The daemons of a chaos run, each behind a proxy of its own, and what has been done to them on purpose. */
+/** The daemons of a chaos run, each with a keeper, a proxy and a wrong clock, and what has been done to them. */
 export class Fleet {
   readonly domain: Domain;
+  /** How many members there are between rounds. */
+  readonly size: number;
   /** Those that should be running, oldest first. */
   members: Member[] = [];
   readonly everyone: Member[] = [];
-  /** IMEX processes that were killed, or whose supervisor was ended. */
+  /** Pods whose nodes have lost power. They never come back, and their objects stay. */
+  readonly dead: Pod[] = [];
+  /** IMEX processes that may end: they or their containers were killed, or their index was stolen. */
   readonly doomed = new Set<number>();
-  /** Addresses of the pods that have lost their index to another entry. */
-  readonly robbed = new Set<string>();
+  /** Addresses whose entries a fault of this round has itself taken out of the list. */
+  readonly unlisted = new Set<string>();
+  readonly #dice: Dice;
   #nodes = 0;
 
-  constructor(domain: Domain) {
+  constructor(domain: Domain, size: number, dice: Dice) {
     this.domain = domain;
+    this.size = size;
+    this.#dice = dice;
   }
 
   /** On a new node, unless one is named. */
-  async add(nodeName = `node-${++this.#nodes}`): Promise<Member> {
+  async add({ nodeName = `node-${++this.#nodes}`, unreachable = [] as string[] } = {}): Promise<Member> {
+    const surroundings = { clockAheadMs: randomSkew(this.#dice), unreachable };
     const proxy = await startProxy(this.domain.plane);
-    const member = { proxy, pod: await this.domain.addPod(nodeName, { server: proxy.url }) };
+    const pod = await this.domain.addPod(nodeName, { server: proxy.url, keeper: true, start: false });
+    Object.assign(pod.env, {
+      NODE_OPTIONS: `--require ${JSON.stringify(PRELOAD)}`,
+      CHAOS_SURROUNDINGS: this.#file(pod),
+    });
+    const member = { pod, proxy, surroundings, supervisorsEnded: 0 };
+    this.surround(member, {});
+    pod.start();
     this.members.push(member);
     this.everyone.push(member);
     return member;
   }
 
-  /** Call before ending a member's IMEX or its supervisor. */
+  /** Adds members until the clique is full and one more waits. */
+  overfill(unreachable: string[] = []): Promise<Member[]> {
+    return Promise.all(Array.from({ length: this.domain.maxNodes - this.size + 1 }, () => this.add({ unreachable })));
+  }
+
+  surround({ pod, surroundings }: Member, change: Partial<Surroundings>): void {
+    writeFileSync(`${this.#file(pod)}.new`, JSON.stringify(Object.assign(surroundings, change)));
+    renameSync(`${this.#file(pod)}.new`, this.#file(pod));
+  }
+
+  /** Call before ending a member's IMEX. */
   doom({ pod }: Member): void {
     for (const pid of pod.imex.pids()) this.doomed.add(pid);
   }
@@ -41,4 +83,24 @@ export class Fleet {
     this.doom(member);
     this.members = this.members.filter((other) => other !== member);
   }
+
+  /** Not `pod.delete()`, which would wait out the very time that is to be measured. */
+  async dismiss(member: Member): Promise<void> {
+    this.retire(member);
+    await this.domain.plane.request('DELETE', `${PODS}/${member.pod.name}`);
+  }
+
+  async powerOff(member: Member): Promise<void> {
+    this.retire(member);
+    this.dead.push(member.pod);
+    await member.pod.powerOff();
+  }
+
+  #file({ name }: Pod): string {
+    return join(this.domain.folder, 'pods', name, 'surroundings.json');
+  }
+}
+
+export function randomSkew(dice: Dice): number {
+  return dice.between(-LARGEST_SKEW_MS, LARGEST_SKEW_MS);
 }

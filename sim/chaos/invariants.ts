@@ -17,6 +17,16 @@ export function sharedIndices(versions: readonly ListVersion[]): string[] {
   );
 }
 
+/** Each time since `since` that one of these addresses left the list, or moved to another index. */
+export function lostSlots(versions: readonly ListVersion[], addresses: readonly string[], since: number): string[] {
+  return versions.slice(1).flatMap(({ at, entries }, before) =>
+    (at >= since ? (versions[before]?.entries ?? []) : [])
+      .filter(({ ipAddress }) => addresses.includes(ipAddress))
+      .filter((old) => !entries.some(({ ipAddress, index }) => ipAddress === old.ipAddress && index === old.index))
+      .map(({ nodeName, index }) => `${nodeName} lost index ${index} at ${clock(at)}`),
+  );
+}
+
 export interface Arrival {
   at: number;
   index: number;
@@ -73,22 +83,15 @@ export function hastySignals(journal: readonly JournalEntry[]): string[] {
 }
 
 /**
- * An IMEX may be followed by another if it was killed or exited by itself, or if its index was taken from it.
- * The third reason, IMEX_UNRESPONSIVE_TIMEOUT, is off, as by default, so a hang is no excuse.
+ * An IMEX may be followed by another only if it is among the `doomed`, or exited by itself. The end of its supervisor
+ * is no excuse, and neither is a hang, since IMEX_UNRESPONSIVE_TIMEOUT is off, as by default.
  */
-export function needlessRestarts(
-  journal: readonly JournalEntry[],
-  doomed: ReadonlySet<number>,
-  robbed: boolean,
-): string[] {
+export function needlessRestarts(journal: readonly JournalEntry[], doomed: ReadonlySet<number>): string[] {
   const starts = journal.filter(({ event }) => event === 'start');
-  const indexOf = (pid: number | undefined): number | undefined =>
-    journal.find((entry): entry is JournalEntry & View => entry.pid === pid && 'index' in entry)?.index;
   return starts.slice(1).flatMap((next, at) => {
     const pid = starts[at]?.pid ?? 0;
     const exited = doomed.has(pid) || journal.some((entry) => entry.pid === pid && entry.event === 'failed');
-    const moved = robbed && (indexOf(pid) === undefined || indexOf(pid) !== indexOf(next.pid));
-    return exited || moved ? [] : [`IMEX ${pid} was replaced at ${clock(next.at)} for no reason`];
+    return exited ? [] : [`IMEX ${pid} was replaced at ${clock(next.at)} for no reason`];
   });
 }
 

@@ -5,13 +5,15 @@ import { join } from 'node:path';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { startCluster } from '../cluster/cluster.ts';
 import type { Mode } from '../cluster/objects.ts';
+import { Dice } from './dice.ts';
+import { DEAD_MEMBER_TIMEOUT_MS, FAULTS } from './faults.ts';
 import { Fleet } from './fleet.ts';
 import { Referee, RULES, type Rule } from './referee.ts';
 import { playRound, schedule, type Round } from './rounds.ts';
 import { faultTable, seconds } from './table.ts';
 
-/** A stolen index and a dead member each take up a slot for a while. */
-const SPARE_SLOTS = 3;
+/** So that one replacement joins at once, and a second must wait for a dead member's slot. */
+const SPARE_SLOTS = 1;
 const FINAL_QUIET_MS = 15_000;
 
 function numberIn(lowest: number, highest: number, whole: boolean): (text: string) => number {
@@ -22,7 +24,7 @@ function numberIn(lowest: number, highest: number, whole: boolean): (text: strin
   };
 }
 
-const { seed, minutes, daemons, mode } = new Command('npm run chaos --')
+const { seed, minutes, daemons, mode, lead } = new Command('npm run chaos --')
   .description('Runs real daemons on a real control plane under random faults, and checks the rules after each round.')
   .option(
     '--seed <n>',
@@ -35,8 +37,9 @@ const { seed, minutes, daemons, mode } = new Command('npm run chaos --')
   .addOption(
     new Option('--mode <mode>', 'where the member list is').choices(['clique', 'status-names']).default('clique'),
   )
+  .addOption(new Option('--lead <fault...>', 'only rounds about these faults').choices(FAULTS.map(({ name }) => name)))
   .parse()
-  .opts<{ seed: number; minutes: number; daemons: number; mode: Mode }>();
+  .opts<{ seed: number; minutes: number; daemons: number; mode: Mode; lead?: string[] }>();
 
 // The reaper ends what has been started.
 for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
@@ -49,7 +52,7 @@ async function play(fleet: Fleet, referee: Referee): Promise<Round[]> {
   if (!(await referee.agreement()) || !(await referee.quiet(5000))) return rounds;
 
   const endsAt = Date.now() + minutes * 60_000;
-  for (const { faults, dice } of schedule(seed, mode === 'clique')) {
+  for (const { faults, dice } of schedule(seed, mode === 'clique', lead)) {
     const began = new Date().toISOString();
     const round = await playRound(fleet, referee, faults, dice);
     console.log(
@@ -61,7 +64,7 @@ async function play(fleet: Fleet, referee: Referee): Promise<Round[]> {
   }
   const lastRoundEnded = Date.now();
   await referee.quiet(FINAL_QUIET_MS);
-  referee.judge(lastRoundEnded, false);
+  await referee.judge(lastRoundEnded, false);
   return rounds;
 }
 
@@ -87,9 +90,9 @@ const domain = await cluster.createDomain({
   mode,
   numNodes: daemons,
   maxNodes: daemons + SPARE_SLOTS,
-  env: { DEAD_MEMBER_TIMEOUT: '10s' },
+  env: { DEAD_MEMBER_TIMEOUT: `${DEAD_MEMBER_TIMEOUT_MS / 1000}s` },
 });
-const fleet = new Fleet(domain);
+const fleet = new Fleet(domain, daemons, new Dice(`${seed}/clocks`));
 const referee = new Referee(fleet);
 const rounds = await play(fleet, referee);
 

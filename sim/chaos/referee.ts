@@ -6,6 +6,7 @@ import {
   arrivals,
   doubledProcesses,
   hastySignals,
+  lostSlots,
   needlessRestarts,
   needlessSignals,
   sharedIndices,
@@ -18,15 +19,32 @@ const QUIET_DEADLINE_MS = 90_000;
 
 export const RULES = {
   index: 'no index is shared',
+  slot: 'no living member loses its slot',
+  replacement: 'every replacement gets a slot',
   signal: 'no signal without a new address',
   window: 'no signal inside the window',
   restart: 'no restart without a reason, and no second IMEX',
+  fault: 'every fault runs its course, and the keeper replaces each supervisor that it has lost',
   supervisor: 'no supervisor ends unasked or logs an InternalError',
   agreement: 'after the faults, the list, each hosts file and each IMEX agree',
   quiet: 'after the faults, writes stop',
 } as const;
 
 export type Rule = keyof typeof RULES;
+
+async function viewOf({ pod }: Member): Promise<{ signalPending: boolean; supervisorRestarts: number }> {
+  return JSON.parse((await pod.get('/status')).body);
+}
+
+/** The keeper would hide a crash, but for its count. */
+function unaskedEnds(member: Member): Promise<string[]> {
+  const { supervisorsEnded } = member;
+  return viewOf(member).then(
+    ({ supervisorRestarts }) =>
+      supervisorRestarts === supervisorsEnded ? [] : [`${supervisorRestarts} restarts, for ${supervisorsEnded} ends`],
+    (error: Error) => [`no supervisor answers (${error.message})`],
+  );
+}
 
 /** Checks the rules, and keeps the violations. */
 export class Referee {
@@ -41,11 +59,27 @@ export class Referee {
     this.versions = recordList(fleet.domain);
   }
 
+  async faults(courses: Promise<void>[]): Promise<void> {
+    await Promise.all(courses.map((course) => this.#await('fault', course)));
+  }
+
+  /** Returns whether every member came to have an entry. */
+  slots(): Promise<boolean> {
+    const { domain, members } = this.#fleet;
+    const allListed = async (): Promise<true> => {
+      const listed = (await domain.entries()).map(({ ipAddress }) => ipAddress);
+      const waiting = members.find(({ pod }) => !listed.includes(pod.address));
+      if (waiting) throw new Error(`${waiting.pod.nodeName} has none`);
+      return true;
+    };
+    return this.#await('replacement', until(allListed, 'slots', { timeoutMs: AGREEMENT_DEADLINE_MS, intervalMs: 200 }));
+  }
+
   /** Returns whether they came to agree. */
   agreement(): Promise<boolean> {
-    const { domain, members } = this.#fleet;
+    const { domain, members, dead } = this.#fleet;
     const pods = members.map(({ pod }) => pod);
-    return this.#await('agreement', untilAgreed(domain, pods, AGREEMENT_DEADLINE_MS));
+    return this.#await('agreement', untilAgreed(domain, pods, AGREEMENT_DEADLINE_MS, dead));
   }
 
   /** Returns whether there came a stretch of `ms` with no write and no signal pending. */
@@ -57,8 +91,7 @@ export class Referee {
       if (since < began) return false;
       const [write] = members.flatMap(({ proxy }) => proxy.seen(isWrite, since));
       if (write) throw new Error(`the last was to ${write.url}: ${write.body}`);
-      const views = await Promise.all(members.map(({ pod }) => pod.get('/status')));
-      return views.every(({ body }) => !JSON.parse(body).signalPending);
+      return (await Promise.all(members.map(viewOf))).every(({ signalPending }) => !signalPending);
     };
     return this.#await(
       'quiet',
@@ -67,37 +100,28 @@ export class Referee {
   }
 
   /** `returnsCount` is false where all entries went at once and came back unhindered, which calls for no signal. */
-  judge(roundBegan: number, returnsCount: boolean): void {
-    const { everyone, members, doomed, robbed } = this.#fleet;
+  async judge(roundBegan: number, returnsCount: boolean): Promise<void> {
+    const { everyone, members, doomed, unlisted } = this.#fleet;
     const arrived = returnsCount ? arrivals(this.versions).filter(({ at }) => at >= roundBegan) : [];
-    const each = (find: (member: Member) => string[]): string[] =>
-      everyone.flatMap((member) => find(member).map((violation) => `${member.pod.nodeName}: ${violation}`));
-
+    const untouched = members.map(({ pod }) => pod.address).filter((address) => !unlisted.has(address));
+    unlisted.clear();
     this.#note('index', sharedIndices(this.versions));
-    this.#note(
-      'signal',
-      each(({ pod }) => needlessSignals(pod.imex.journal(), arrived, roundBegan)),
-    );
-    this.#note(
-      'window',
-      each(({ pod }) => hastySignals(pod.imex.journal())),
-    );
-    this.#note(
-      'restart',
-      each(({ pod }) => needlessRestarts(pod.imex.journal(), doomed, robbed.has(pod.address))),
-    );
-    this.#note(
-      'restart',
-      each(({ pod }) => doubledProcesses(pod.imex.journal())),
-    );
-    this.#note(
-      'supervisor',
-      each(({ pod }) => pod.log().match(/^.*InternalError.*$/gm) ?? []),
-    );
-    this.#note(
-      'supervisor',
-      each((member) => (members.includes(member) && !member.pod.running ? ['it has exited'] : [])),
-    );
+    this.#note('slot', lostSlots(this.versions, untouched, roundBegan));
+
+    for (const member of everyone) {
+      const { pod } = member;
+      const journal = pod.imex.journal();
+      const note = (rule: Rule, violations: string[]): void =>
+        this.#note(
+          rule,
+          violations.map((violation) => `${pod.nodeName}: ${violation}`),
+        );
+      note('signal', needlessSignals(journal, arrived, roundBegan));
+      note('window', hastySignals(journal));
+      note('restart', [...needlessRestarts(journal, doomed), ...doubledProcesses(journal)]);
+      note('supervisor', pod.log().match(/^.*InternalError.*$/gm) ?? []);
+      if (members.includes(member)) note('supervisor', await unaskedEnds(member));
+    }
   }
 
   async #await(rule: Rule, wait: Promise<unknown>): Promise<boolean> {

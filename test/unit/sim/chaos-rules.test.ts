@@ -6,6 +6,7 @@ import {
   arrivals,
   doubledProcesses,
   hastySignals,
+  lostSlots,
   needlessRestarts,
   needlessSignals,
   sharedIndices,
@@ -22,7 +23,6 @@ const entry = (nodeName, index, ipAddress, cliqueID = 'one') => ({
 });
 const happened = (event, pid = 1, fields = {}) => ({ event, pid, at: 10, ...fields });
 const knowing = (event, ...addresses) => happened(event, 1, { index: 0, addresses });
-const life = (pid, index) => [happened('start', pid), happened('serving', pid, { index, addresses: [] })];
 
 test('an index that is shared in one version of the list is found, but not across cliques', () => {
   const versions = (other) => [
@@ -56,11 +56,23 @@ test('a signal that IMEX dropped or died of is found, and so is a second IMEX', 
   assert.equal(doubledProcesses([happened('failed', 2, { reason: 'NV_ERR_IN_USE: listen' })]).length, 1);
 });
 
-test('a restart needs a kill, or an index that was stolen', () => {
-  const count = (index, doomed, robbed) =>
-    needlessRestarts([...life(1, 0), ...life(2, index)], new Set(doomed), robbed).length;
-  assert.deepEqual([count(0, [], false), count(1, [], false), count(0, [], true), count(0, [2], false)], [1, 1, 1, 1]);
-  assert.deepEqual([count(0, [1], false), count(1, [], true)], [0, 0]);
+test('a restart needs an IMEX that was doomed, or that failed', () => {
+  const count = (doomed, ...between) =>
+    needlessRestarts([happened('start', 1), ...between, happened('start', 2)], new Set(doomed)).length;
+  assert.deepEqual([count([]), count([2]), count([1]), count([], happened('failed', 1))], [1, 1, 0, 0]);
+});
+
+test('a slot is lost by a removal or a move, even if it is regained, and not by turning NotReady', () => {
+  const lost = (entries, living = [A]) => {
+    const whole = [entry('a', 0, A)];
+    const versions = [whole, entries, whole].map((each, at) => ({ at, entries: each }));
+    return lostSlots(versions, living, 0)[0];
+  };
+  assert.match(lost([]), /^a lost index 0/);
+  assert.match(lost([entry('b', 0, B)]), /^a lost index 0/);
+  assert.match(lost([entry('a', 1, A)]), /^a lost index 0/);
+  assert.equal(lost([{ ...entry('a', 0, A), status: 'NotReady' }]), undefined);
+  assert.equal(lost([], [B]), undefined);
 });
 
 test('a seed decides the rounds, and every fault leads one before any leads a second', () => {
