@@ -90,10 +90,7 @@ export class ImexFiles {
     // IMEX is started with a private hosts file if there is one, so that of an earlier run must go.
     const stale = privateHostsPath(this.#runtimeDir);
     if (stale !== this.#hosts.path && existsSync(stale)) rmSync(stale);
-    if (!hosts || !nodes.every(isSlotName)) return false;
-    return this.#hosts instanceof PrivateHosts
-      ? this.#hosts.ensure(nodes, hosts, imexPid)
-      : this.#hosts.ensure(nodes, hosts);
+    return hosts !== undefined && nodes.every(isSlotName) && this.#hosts.ensure(nodes, hosts, imexPid);
   }
 }
 

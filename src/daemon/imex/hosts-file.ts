@@ -8,22 +8,22 @@ const LOOK_AGAIN_MS = 5;
 
 export class HostsFile {
   readonly path: string;
+  readonly #original: string | undefined;
   /** What it held when it was last found or made right. */
   #right: string | undefined;
 
-  constructor(path: string) {
+  /** With an `original`, all lines but ours are taken from that file. */
+  constructor(path: string, original?: string) {
     this.path = path;
+    this.#original = original;
   }
 
-  /**
-   * Gives it one line for each name; with no names, takes ours out. All other lines stay, or become `others`. Returns
-   * whether it had to be written.
-   */
-  ensure(names: readonly string[], addresses: AddressMap, others?: string): boolean {
+  /** Gives it one line for each name; with no names, takes ours out. Returns whether it had to be written. */
+  ensure(names: readonly string[], addresses: AddressMap): boolean {
     this.#right = undefined;
     try {
       const before = readHosts(this.path);
-      const after = withSlotLines(others ?? before, names, addresses);
+      const after = withSlotLines(this.#original ? readHosts(this.#original) : before, names, addresses);
       if (after !== before) overwrite(this.path, before, after);
       this.#right = after;
       return after !== before;

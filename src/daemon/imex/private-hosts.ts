@@ -44,7 +44,7 @@ export class PrivateHosts {
 
   constructor(runtimeDir: string) {
     this.path = privateHostsPath(runtimeDir);
-    this.#copy = new HostsFile(this.path);
+    this.#copy = new HostsFile(this.path, SYSTEM_HOSTS);
   }
 
   /** Returns whether the copy had to be written though the host's lines are the same. */
@@ -52,7 +52,7 @@ export class PrivateHosts {
     const before = this.#copied;
     this.#copied = undefined;
     const lines = readHosts(SYSTEM_HOSTS);
-    const written = this.#copy.ensure(names, addresses, lines);
+    const written = this.#copy.ensure(names, addresses);
     if (this.#isLostTo(imexPid)) {
       const failure = failureOf('nsenter', ['--mount', '--target', `${imexPid}`, 'sh', '-c', MOUNT_AGAIN, this.path]);
       if (failure) throw new Error(`${this.path} cannot be mounted as IMEX's ${SYSTEM_HOSTS} again (${failure})`);
