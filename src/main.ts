@@ -1,5 +1,6 @@
 import { Command, CommanderError } from 'commander';
 import { addCheckCommand } from './cli/check/command.ts';
+import { addDumpCommand } from './cli/dump/command.ts';
 import { formatRootHelp } from './cli/help.ts';
 import { addSlurmCommand } from './cli/slurm/command.ts';
 import { addStatusCommand } from './cli/status/command.ts';
@@ -30,6 +31,7 @@ const givenSettings = addSettingFlags(program);
 
 addStatusCommand(program, givenSettings);
 addWaitCommand(program);
+addDumpCommand(program, givenSettings);
 addCheckCommand(program, givenSettings);
 program
   .command('run')

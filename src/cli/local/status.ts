@@ -7,7 +7,9 @@ import { imexLines, supervisorLines } from './text.ts';
 export async function localStatus(given: GivenSettings, json: boolean): Promise<number> {
   process.stdout.on('error', (error: NodeJS.ErrnoException) => {
     // A reader such as `head` may leave when it has seen enough.
-    if (error.code !== 'EPIPE') throw error;
+    if (error.code === 'EPIPE') return;
+    printLines(process.stderr, [`compute-domain-daemon: cannot write the output: ${error.message}`]);
+    process.exit(1);
   });
   const { supervisor, paths } = await lookAtSupervisor(given);
   // IMEX may keep us waiting, so what is known comes first.

@@ -104,7 +104,7 @@ function matrixLines({ status, rows, emptySlots }: Matrix): string[] {
     legend.length > 0 && `From the row's node to the column's: ${legend.join(', ')}`,
     rows.some((row) => row.status === 'UNAVAILABLE') &&
       'An UNAVAILABLE node could not be asked from here, so its row says nothing about its connections.',
-    `IMEX calls the domain ${status}${emptySlots > 0 ? `, as it counts ${counted(emptySlots, 'empty slot')} too` : ''}.`,
+    `IMEX calls the domain ${status}.${emptySlots > 0 ? ` It has ${counted(emptySlots, 'empty slot')}, and is never UP with any.` : ''}`,
   ];
   return [
     ...table([['', 'NODE', 'STATE', 'VERSION', cells(String)], ...body], INDENT),

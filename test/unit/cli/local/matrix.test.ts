@@ -36,7 +36,7 @@ test('rows get the names of members, empty slots go, and a word that is new gets
     '  3  10.0.0.4  UNAVAILABLE  -        I I -',
     "  From the row's node to the column's: C CONNECTED, R RECOVERING, a AUTH_ERROR, I INVALID, ? no word from IMEX",
     '  An UNAVAILABLE node could not be asked from here, so its row says nothing about its connections.',
-    '  IMEX calls the domain DEGRADED, as it counts 1 empty slot too.',
+    '  IMEX calls the domain DEGRADED. It has 1 empty slot, and is never UP with any.',
   ]);
 });
 
