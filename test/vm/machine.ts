@@ -102,7 +102,8 @@ export function nvlinkNode(shell: Shell) {
     /** Waits for a supervisor other than this one that finds IMEX ready, and returns its view. */
     async untilSupervisorAfter(pid: string) {
       await shell.until(`[ "$(cut -d ' ' -f 1 /run/${UNIT}/supervisor)" -ne ${pid} ]; ${UNIT} check`);
-      return JSON.parse(await shell.until(`${UNIT} status --local -o json`)).view;
+      const ask = `http.get({ socketPath: '/run/${UNIT}/socket', path: '/status' }, (reply) => reply.pipe(process.stdout))`;
+      return JSON.parse(await shell.until(`${KIT}/imex/interpreter -e "${ask}"`));
     },
   };
 }
