@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { appendFileSync, existsSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname } from 'node:path';
 import { describe, test, type TestContext } from 'node:test';
 import { claimAddress } from '../../sim/host/claims.ts';
 import { Program } from '../../sim/host/program.ts';
@@ -46,7 +47,7 @@ describe('names on plain hosts', { concurrency: 3 }, () => {
     for (const host of [ours, theirs]) await untilUp(host);
     assert.match((await ours.command('check', '--wait', '60s', '--peers')).stdout, /connected to 1 peer$/);
     assert.deepEqual([ours.read('run/nodes.cfg'), ours.read('etc/hosts')], [`Tray-1\n${ours.address}\n`, hosts]);
-    assert.doesNotMatch(ours.log(), /^W/m);
+    assert.doesNotMatch(ours.log(), / WARN /);
   });
 
   test('as listed, a name with a new address costs a signal, and another list a restart', async (t) => {
@@ -102,8 +103,8 @@ describe('names on plain hosts', { concurrency: 3 }, () => {
     writeFileSync(host.path('etc/hosts~'), replaced);
     renameSync(host.path('etc/hosts~'), host.path('etc/hosts'));
     await untilSeen('replaced');
-    assert.doesNotMatch(host.log(), /^W/m);
-    rmSync(host.path('run/imex-hosts'));
+    assert.doesNotMatch(host.log(), / WARN /);
+    rmSync(host.path('run'), { recursive: true, maxRetries: 5 });
     host.list(B, host.address);
     await host.untilKnown(B, host.address);
     assert.deepEqual([(await host.exec('cat', '/etc/hosts')).stdout, host.imex.starts()], [replaced.trimEnd(), 1]);
@@ -119,6 +120,15 @@ describe('names on plain hosts', { concurrency: 3 }, () => {
     assert.match(host.log(), /SlotNamesShared: .*\(not permitted\).* PEER_NAMES=listed/);
     await host.stop();
     assert.equal(host.read('etc/hosts'), OWN_HOSTS_LINES);
+  });
+
+  test('an IMEX that is not installed is named as such, though it would have had a hosts file of its own', async (t) => {
+    const host = await isolatedHost(t);
+    host.env.PATH = `${dirname(process.execPath)}:/usr/bin:/bin`;
+    host.list(host.address);
+    host.start();
+    await host.untilLogged("install NVIDIA's IMEX package");
+    assert.ok(existsSync(host.path('run/imex-hosts')));
   });
 
   test('queries work on a host without IPv6', async (t) => {

@@ -1,6 +1,6 @@
 import { spawnSync } from 'node:child_process';
-import { existsSync, readFileSync, readlinkSync, realpathSync, statSync } from 'node:fs';
-import { join } from 'node:path';
+import { existsSync, mkdirSync, readFileSync, readlinkSync, realpathSync, statSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import type { AddressMap } from '../../core/model/layout.ts';
 import { messageOf } from '../../text/printable.ts';
 import { HostsFile, readHosts } from './hosts-file.ts';
@@ -18,6 +18,8 @@ const MOUNT_AGAIN = `${MOUNT} || { umount -nl ${SYSTEM_HOSTS} && ${MOUNT}; }`;
 const DEADLINE_MS = 2000;
 
 const isRoot = (): boolean => process.geteuid?.() === 0;
+const isOnPath = (program: string): boolean =>
+  (process.env['PATH'] ?? '').split(':').some((folder) => existsSync(join(folder, program)));
 
 export function privateHostsPath(runtimeDir: string): string {
   return join(runtimeDir, 'imex-hosts');
@@ -26,7 +28,8 @@ export function privateHostsPath(runtimeDir: string): string {
 /** The command that runs a program where the slots' names resolve, if root runs it. The program keeps the command's pid. */
 export function withSlotNames(runtimeDir: string, program: string, args: readonly string[]): [string, string[]] {
   const path = privateHostsPath(runtimeDir);
-  if (!isRoot() || !existsSync(path)) return [program, [...args]];
+  // A program that is missing gets a better explanation from its caller than from the shell.
+  if (!isRoot() || !existsSync(path) || !isOnPath(program)) return [program, [...args]];
   return ['unshare', [...UNSHARE, 'sh', '-c', START, path, program, ...args]];
 }
 
@@ -52,6 +55,7 @@ export class PrivateHosts {
     const before = this.#copied;
     this.#copied = undefined;
     const lines = readHosts(SYSTEM_HOSTS);
+    mkdirSync(dirname(this.path), { recursive: true });
     const written = this.#copy.ensure(names, addresses);
     if (this.#isLostTo(imexPid)) {
       const failure = failureOf('nsenter', ['--mount', '--target', `${imexPid}`, 'sh', '-c', MOUNT_AGAIN, this.path]);
