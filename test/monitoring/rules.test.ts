@@ -4,8 +4,8 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { execa } from 'execa';
 import { temporaryFolder } from '../../sim/host/reaper.ts';
-import { CASES, TARGET } from './alert-cases.ts';
-import { ALERTS, read, RULE_FILE } from './manifests.ts';
+import { CASES, MEMBERS, TARGET } from './alert-cases.ts';
+import { ALERTS, pathOf, read, RULE_FILE } from './manifests.ts';
 import { findPromtool } from './programs.ts';
 
 const promtool = await findPromtool();
@@ -14,29 +14,38 @@ writeFileSync(join(cwd, 'rules.json'), JSON.stringify(RULE_FILE));
 
 function series(name, values) {
   const [, metric, own = ''] = /^(\w+)(?:{(.*)})?$/.exec(name);
-  const target = Object.entries(TARGET).filter(([label]) => !own.includes(`${label}=`));
-  const prefix = /^(up|process_.*)$/.test(metric) ? '' : 'compute_domain_daemon_';
+  const target = Object.entries(TARGET).filter(([label]) => !new RegExp(`(^|,)${label}=`).test(own));
+  const prefix = /^(up|process_.*|kube_.*)$/.test(metric) ? '' : 'compute_domain_daemon_';
   return { series: `${prefix}${metric}{${target.map(([label, value]) => `${label}="${value}"`)},${own}}`, values };
 }
 
 test('promtool accepts the rules', () => execa(promtool, ['check', 'rules', '--lint-fatal', 'rules.json'], { cwd }));
 
-for (const { alert, labels, annotations } of ALERTS) {
+test('promtool accepts the scrape config for plain hosts, with its targets', async () => {
+  const config = pathOf('deploy/monitoring/hosts/scrape.yaml');
+  const { all } = await execa(promtool, ['check', 'config', config], { all: true });
+  assert.doesNotMatch(all, /WARNING/);
+});
+
+for (const { alert, labels: ownLabels } of ALERTS) {
   test(`${alert} fires when it should and only then, and has a runbook entry`, async () => {
-    const { fires, quiet, expected, summary } = CASES[alert];
+    const { fires, quiet, ...usual } = CASES[alert];
     assert.ok(Object.keys(fires).length > 0 && Object.keys(quiet).length > 0);
     const runbook = `docs/runbook.md#${alert.toLowerCase()}`;
-    const raised = { exp_labels: { ...expected, ...labels }, exp_annotations: { summary, runbook } };
-    const cases = (scenes, exp_alerts) =>
-      Object.entries(scenes).map(([name, { at, ...input }]) => ({
+    const expected = ([labels, summary]) => ({
+      exp_labels: { ...labels, ...ownLabels },
+      exp_annotations: { summary, runbook, runbook_url: runbook },
+    });
+    const cases = (scenes, usuallyRaised) =>
+      Object.entries(scenes).map(([name, { at, members = MEMBERS, raises = usuallyRaised, ...input }]) => ({
         name,
         interval: '1m',
-        input_series: Object.entries(input).map((entry) => series(...entry)),
-        alert_rule_test: [{ eval_time: at, alertname: alert, exp_alerts }],
+        input_series: Object.entries({ ...members, ...input }).map((entry) => series(...entry)),
+        alert_rule_test: [{ eval_time: at, alertname: alert, exp_alerts: raises.map(expected) }],
       }));
-    const tests = [...cases(fires, [raised]), ...cases(quiet, [])];
+    const tests = [...cases(fires, [[usual.labels, usual.summary]]), ...cases(quiet, [])];
     writeFileSync(join(cwd, 'tests.json'), JSON.stringify({ rule_files: ['rules.json'], tests }));
     await execa(promtool, ['test', 'rules', 'tests.json'], { cwd });
-    assert.ok(read(annotations.runbook.split('#')[0]).includes(`\n## ${alert}\n`), 'the runbook lacks it');
+    assert.ok(read('docs/runbook.md').includes(`# ${alert}\n`), 'the runbook lacks it');
   });
 }

@@ -10,13 +10,15 @@ import { PODS } from '../../sim/cluster/objects.ts';
 import { DOMAIN_LABEL } from '../../sim/control-plane/driver.ts';
 import { claimAddress } from '../../sim/host/claims.ts';
 import { until } from '../../sim/until.ts';
-import { ALERTS, DASHBOARD, pathOf, read, scrapeConfig } from './manifests.ts';
+import { PlainHost } from '../cluster/plain-host/host.ts';
+import { ALERTS, DASHBOARD, pathOf, read, scrapeConfigs } from './manifests.ts';
 import { findPrometheus, findPromtool } from './programs.ts';
 import { startPrometheus } from './prometheus.ts';
 
 const programs = { prometheus: await findPrometheus(), promtool: await findPromtool() };
-let cluster, prometheus, shipped, job, hostImex;
+let cluster, prometheus, shipped, job, statics, hostImex, host;
 const pods = {};
+const UP = 'up{job="compute-domain-daemon"}';
 
 async function listen(host, port) {
   const server = createServer((socket) => socket.on('error', () => {}).end('READY\n')).listen(port, host);
@@ -35,7 +37,7 @@ async function addWorkloadPod(plane) {
 before(async () => {
   cluster = await startCluster();
   const { plane } = cluster;
-  job = await cluster.createDomain({ name: 'job', env: { DEAD_MEMBER_TIMEOUT: '1s' } });
+  job = await cluster.createDomain({ name: 'job', namespace: 'team', env: { DEAD_MEMBER_TIMEOUT: '1s' } });
   for (const node of ['healthy', 'doomed']) {
     pods[node] = await job.addPod(node);
     await pods[node].untilEntry('Ready');
@@ -43,10 +45,18 @@ before(async () => {
   pods.fabricless = await job.addPod('fabricless', { clique: '' });
   await addWorkloadPod(plane);
 
-  const troubled = await cluster.createDomain({ name: 'troubled' });
+  const troubled = await cluster.createDomain({ name: 'troubled', namespace: 'lab' });
   pods.blocked = await troubled.addPod('blocked', { clique: 'x.1', start: false });
   hostImex = await listen(pods.blocked.address, troubled.ports.command);
   pods.blocked.start();
+  await troubled.addPod('unpulled', { start: false });
+
+  statics = await cluster.createDomain({ isStatic: true });
+  pods.static = await statics.addPod('static', { keeper: true });
+  await pods.static.untilEntry('Ready');
+  const address = await claimAddress();
+  host = new PlainHost(address, { HTTP_ENDPOINT: `${address}:8080` });
+  await host.startWith(address);
 
   // All that runs on this host shares ::1, so this fails if the PodMonitor's port is somebody else's.
   await new Promise((closed, failed) => listen('::1', 8080).then((server) => server.close(closed), failed));
@@ -56,37 +66,46 @@ before(async () => {
 
   const built = await plane.kubectl(['kustomize', pathOf('deploy/monitoring')]);
   shipped = Object.fromEntries(parseAllDocuments(built).map((document) => [document.get('kind'), document.toJS()]));
-  prometheus = await startPrometheus(programs.prometheus, scrapeConfig(shipped.PodMonitor, plane.kubeconfig));
+  const hosts = [{ targets: [host.env.HTTP_ENDPOINT], labels: { clique: 'rack1' } }];
+  prometheus = await startPrometheus(programs.prometheus, scrapeConfigs(shipped.PodMonitor, plane.kubeconfig), hosts);
 });
 after(async () => {
   hostImex?.close();
+  await host?.daemon?.kill();
   await prometheus?.stop();
   await cluster?.stop();
 });
 
-/** Waits until the query's series have exactly these values of a label. */
-async function untilLabels(query, label, expected, secondsAhead = 0) {
-  const values = async () => (await prometheus.query(query, secondsAhead)).map((series) => series[label]).toSorted();
-  await until(async () => isDeepStrictEqual(await values(), expected), `${query} to have ${label} ${expected}`, {
-    intervalMs: 250,
-    describe: async () => `It has: ${await values()}`,
-  });
+/** Waits until the query's series have exactly these values of some labels, such as `'domain node'` and `['job a']`. */
+async function untilLabels(query, labels, expected, secondsAhead = 0) {
+  const of = (series) => labels.replace(/\w+/g, (label) => series[label] ?? '-');
+  const values = async () => (await prometheus.query(query, secondsAhead)).map(of).toSorted();
+  await until(
+    async () => isDeepStrictEqual(await values(), expected.toSorted()),
+    `${query} to have ${labels} ${expected}`,
+    {
+      intervalMs: 250,
+      describe: async () => `It has: ${await values()}`,
+    },
+  );
 }
 
 const exercised = new Set();
-function untilAlert(alertname, label, expected) {
+function untilAlert(alertname, labels, expected, matchers = '') {
   exercised.add(alertname);
-  return untilLabels(`ALERTS{alertname="ComputeDomain${alertname}"}`, label, expected);
+  return untilLabels(
+    `ALERTS{alertname="ComputeDomain${alertname}", ${matchers}}`,
+    `domain_namespace/domain ${labels}`,
+    expected,
+  );
 }
 
-test('the PodMonitor finds each daemon, on IPv4 and IPv6, though no pod declares a port', async () => {
-  await untilLabels('up == 1', 'node', Object.keys(pods).toSorted());
-  const { activeTargets, droppedTargets } = await prometheus.api('targets');
-  assert.equal(activeTargets.length, Object.keys(pods).length);
-  assert.deepEqual(
-    droppedTargets.map(({ discoveredLabels }) => discoveredLabels['__meta_kubernetes_pod_name']),
-    ['workload'],
-  );
+test('each daemon is scraped once: on IPv4 and IPv6 with no declared port, a static one, and a plain host', async () => {
+  await untilLabels(`${UP} == 1`, 'node', [...Object.keys(pods), host.address]);
+  await untilLabels(`${UP} == 0`, 'node', ['unpulled']);
+  await untilLabels('up{job="compute-domain-daemon-unready"} == 1', 'node', ['blocked']);
+  await untilLabels('compute_domain_daemon_ready', 'node', [...Object.keys(pods), host.address]);
+  await untilLabels(`${UP} and on (node) up{node="static"}`, 'domain_uid', [statics.uid]);
   const labels = `job="compute-domain-daemon", domain_uid="${job.uid}", clique="${job.clique}", domain="job"`;
   await untilLabels(`compute_domain_daemon_member_info{${labels}}`, 'index', ['0', '1']);
 });
@@ -111,32 +130,56 @@ test('each alert is raised by its fault, for the node or clique at fault alone',
   await pods.doomed.powerOff();
   pods.six.imex.steer({ crashAtStart: true });
   pods.six.imex.signal('SIGKILL');
+  host.imex.signal('SIGSTOP');
+  for (let restarts = 1; restarts <= 3; restarts++) {
+    process.kill(pods.static.supervisorPid(), 'SIGKILL');
+    await untilLabels('compute_domain_daemon_supervisor_restarts_total > 0', 'node value', [`static ${restarts}`]);
+  }
 
-  await untilAlert('ForeignIMEX', 'node', ['blocked']);
-  await untilAlert('MemberNotReady', 'node', ['blocked', 'six']);
-  await untilAlert('IMEXRestarted', 'node', ['six']);
-  await untilLabels('ALERTS{alertname="ComputeDomainIMEXKeepsExiting", node!="blocked"}', 'node', ['six']);
-  exercised.add('IMEXKeepsExiting');
-  await untilAlert('DaemonDown', 'node', ['doomed']);
-  await untilAlert('MemberDead', 'clique', [job.clique]);
-  await untilAlert('CliqueDegraded', 'clique', [job.clique]);
-  await untilAlert('PeerUnconnected', 'index', ['1']);
+  await untilAlert('SupervisorKeepsRestarting', 'node', ['-/- static']);
+  await untilAlert('DaemonCannotStart', 'node', ['lab/troubled unpulled']);
+  await untilAlert('ForeignIMEX', 'node', ['lab/troubled blocked']);
+  await untilAlert('MemberNotReady', 'node', ['lab/troubled blocked', 'default/six six', `-/- ${host.address}`]);
+  await untilAlert('IMEXRestarted', 'node', ['default/six six']);
+  await untilAlert('IMEXKeepsExiting', 'node', ['default/six six'], 'node!="blocked"');
+  await untilAlert('DaemonDown', 'node', ['team/job doomed']);
+  await untilAlert('MemberDead', 'clique peer_node', [`team/job ${job.clique} doomed`]);
+  await untilAlert('CliqueDegraded', 'peer_node', ['team/job doomed']);
+  await untilAlert('PeerUnconnected', 'node peer_node index', ['team/job healthy doomed 1']);
   const { expr } = ALERTS.find(({ alert }) => alert === 'ComputeDomainAPIUnreachable');
   await untilLabels(expr, 'node', []);
-  await untilLabels(expr, 'node', ['blocked', 'healthy', 'six'], 600);
+  await untilLabels(expr, 'node', ['blocked', 'healthy', 'six', 'static'], 600);
   exercised.add('APIUnreachable');
 });
 
-test('every variable and panel of the dashboard has data', async () => {
-  assert.deepEqual(JSON.parse(shipped.ConfigMap.data['compute-domain-daemon.json']), DASHBOARD);
-  const variables = { __rate_interval: '1m' };
+/** Fills in the dashboard's variables as Grafana does, with All for those that are not `chosen`. */
+async function dashboardWith(chosen) {
+  const variables = { __rate_interval: '10m', __range: '1h' };
   const filled = (text) => text.replace(/\$(\w+)/g, (_, name) => variables[name] ?? assert.fail(`no $${name}`));
-  for (const { name, query } of DASHBOARD.templating.list.filter(({ type }) => type === 'query')) {
+  for (const { name, query, allValue } of DASHBOARD.templating.list.filter(({ type }) => type === 'query')) {
     const [, series, label] = /^label_values\((.*), (\w+)\)$/.exec(filled(query));
     const values = await prometheus.api(`label/${label}/values`, { 'match[]': series });
-    assert.equal(values.length, 3, query);
-    variables[name] = `(${values.join('|')})`;
+    assert.ok(chosen[name] ? values.includes(chosen[name]) : values.length > 0, `${query} gives ${values}`);
+    variables[name] = chosen[name] ?? allValue ?? `(${values.join('|')})`;
   }
+  return filled;
+}
+
+test('the dashboard can be seen by domain and by node, for static daemons and plain hosts too', async () => {
+  const members = DASHBOARD.panels.find(({ title }) => title === 'Members').targets[0].expr;
+  for (const [chosen, nodes] of [
+    [{ domain: 'job' }, ['healthy', 'fabricless']],
+    [{ node: 'static' }, ['static']],
+    [{ clique: 'rack1' }, [host.address]],
+  ]) {
+    await untilLabels((await dashboardWith(chosen))(members), 'node', nodes);
+  }
+  for (const { expr } of DASHBOARD.panels.flatMap(({ targets }) => targets)) assert.match(expr, /node=~"\$node"/);
+});
+
+test('every panel of the dashboard has data', async () => {
+  assert.deepEqual(JSON.parse(shipped.ConfigMap.data['compute-domain-daemon.json']), DASHBOARD);
+  const filled = await dashboardWith({});
   for (const { title, targets, transformations = [] } of DASHBOARD.panels) {
     const columns = transformations.flatMap(({ options }) => options.include.names);
     for (const { expr, legendFormat = '' } of targets) {
@@ -149,12 +192,17 @@ test('every variable and panel of the dashboard has data', async () => {
 
 test('a replacement raises its alert, even if it has acted before its first scrape', async () => {
   await job.addPod('spare');
-  await untilAlert('MemberRemoved', 'node', ['spare']);
+  await untilAlert('MemberRemoved', 'node peer_node', ['team/job spare doomed']);
   await untilAlert('CliqueDegraded', 'clique', []);
 });
 
 test('every rule has met its fault, and none has failed to evaluate', async () => {
   const { groups } = await prometheus.api('rules');
-  const rules = groups.flatMap((group) => group.rules.map(({ name, health }) => `${name} ${health}`));
-  assert.deepEqual(rules.toSorted(), [...exercised].map((name) => `ComputeDomain${name} ok`).toSorted());
+  const rules = groups.flatMap((group) => group.rules);
+  assert.deepEqual(
+    rules.filter(({ health }) => health !== 'ok'),
+    [],
+  );
+  const alerts = rules.filter(({ type }) => type === 'alerting').map(({ name }) => name);
+  assert.deepEqual(alerts.toSorted(), [...exercised].map((name) => `ComputeDomain${name}`).toSorted());
 });
