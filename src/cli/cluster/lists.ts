@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import { asApiError, type ApiError, type KubeClient } from '../../kube/client.ts';
 import { listAll, type Selection } from '../../kube/list.ts';
 import type { KubeObject } from '../../kube/objects.ts';
@@ -36,6 +37,14 @@ export interface ReadFailure {
   message: string;
   /** It has been read before, so there is an old copy. */
   stale: boolean;
+}
+
+/**
+ * Little is kept of a list, but V8 lets the heap grow fourfold before it frees the pages that have been read. On a
+ * large cluster that would double the command's memory.
+ */
+export function collectGarbageEarly(): void {
+  setFlagsFromString('--heap-growing-percent=25');
 }
 
 /** Asks the API server each time. */

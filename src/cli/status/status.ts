@@ -4,7 +4,15 @@ import { quoted } from '../../text/printable.ts';
 import { jsonLines, printLines, type Line } from '../../text/terminal.ts';
 import { connect } from '../cluster/connect.ts';
 import { readTarget } from '../cluster/find-domains.ts';
-import { describeFailure, freshLists, noteLines, refuseIfDenied, within, type Reading } from '../cluster/lists.ts';
+import {
+  collectGarbageEarly,
+  describeFailure,
+  freshLists,
+  noteLines,
+  refuseIfDenied,
+  within,
+  type Reading,
+} from '../cluster/lists.ts';
 import { readDomains, type DomainFacts, type DomainQuery, type DomainsSeen } from '../cluster/read-domains.ts';
 import { WatchedLists } from '../cluster/watched-lists.ts';
 import type { StatusFlags } from './command.ts';
@@ -31,6 +39,7 @@ export async function status(name: string | undefined, flags: StatusFlags): Prom
   if (name !== undefined && flags.allNamespaces) {
     throw new InputError(`--all-namespaces: it cannot go with the domain ${quoted(name)}: use --namespace`);
   }
+  collectGarbageEarly();
   const { client, namespace } = await connect(flags);
   const query = queryFor(client, flags.allNamespaces ? undefined : namespace, target, flags.driverNamespace);
   const outputClosed = new AbortController();

@@ -3,7 +3,7 @@ import { closedGate, type Gate } from './gate.ts';
 import { rolloutGate } from './rollout-gate.ts';
 import { readDomains, type DomainFacts, type DomainQuery } from '../cluster/read-domains.ts';
 import { readRollout, type RolloutQuery } from './read-rollout.ts';
-import { describeFailure, type Look, type Reading } from '../cluster/lists.ts';
+import { collectGarbageEarly, describeFailure, type Look, type Reading } from '../cluster/lists.ts';
 import { Progress, progressLine, resultLines, type WaitResult } from './text.ts';
 import { jsonLines, printLines } from '../../text/terminal.ts';
 import { connect } from '../cluster/connect.ts';
@@ -14,6 +14,7 @@ import { readRequest, type WaitRequest } from './request.ts';
 /** Resolves to the exit code. */
 export async function wait(domain: string | undefined, flags: WaitFlags): Promise<number> {
   const request = readRequest(domain, flags);
+  collectGarbageEarly();
   const { client, namespace } = await connect(flags);
   // The exit code is the result, whether or not anybody still reads the output.
   for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
