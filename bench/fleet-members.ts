@@ -7,7 +7,7 @@ import { KubeClient, type ApiRequest } from '../src/kube/client.ts';
 import { ClusterSource } from '../src/daemon/cluster/source.ts';
 import { findCredentials } from '../src/kube/credentials.ts';
 import type { DomainIdentity } from '../src/daemon/cluster/list-store.ts';
-import type { PodIdentity } from '../src/daemon/cluster/pod-patches.ts';
+import type { PodIdentity } from '../src/daemon/cluster/pod-requests.ts';
 
 const IMEX_STARTUP_MS = 200;
 
@@ -95,6 +95,9 @@ function viewOf(placement: Placement, ready: boolean): NodeView {
     ready,
     reason: ready ? 'IMEXReady' : 'Joining',
     message: '',
+    serving: ready,
+    history: [],
+    child: { pid: 1, startedAt: '', state: null, version: null },
     since: new Date(performance.timeOrigin).toISOString(),
     peers: peers.map((peer) => ({ ...peer, status: 'Unknown', connection: ready ? 'CONNECTED' : null })),
   };

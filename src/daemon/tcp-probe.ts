@@ -1,5 +1,5 @@
 import { connect } from 'node:net';
-import type { PortState } from '../core/membership/dead-members.ts';
+import type { PortState } from '../core/membership/port-evidence.ts';
 
 const SILENT = ['EHOSTUNREACH', 'ENETUNREACH', 'EHOSTDOWN', 'ETIMEDOUT'];
 

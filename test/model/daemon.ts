@@ -1,143 +1,214 @@
-// One container: the product's two state machines, with each of their inputs and outputs held until the world moves it.
+// One supervisor: the product's two state machines, with each of their inputs and outputs held until the world moves it.
 import assert from 'node:assert/strict';
-import { QUERY_DEADLINE_MS } from '../../src/core/timing.ts';
-import { healthOf } from '../../src/core/supervision/explain.ts';
 import { Membership } from '../../src/core/membership/membership.ts';
+import { healthOf } from '../../src/core/supervision/explain.ts';
 import { nextStep } from '../../src/core/supervision/next-step.ts';
+import { adopted, isBeingAdopted, recordOf } from '../../src/core/supervision/record.ts';
 import { afterEvent, INITIAL } from '../../src/core/supervision/supervision.ts';
+import { QUERY_DEADLINE_MS } from '../../src/core/timing.ts';
 import { Imex } from './imex.ts';
 import { entriesIn, nameOf } from './server.ts';
 
+const OUTCOMES = { throttled: 'throttled', forbidden: 'forbidden', unreported: 'failed', dropped: 'failed' };
+
 export class Daemon {
   state = INITIAL;
-  imex;
   left = false;
   /** It dies after this many more actions. */
   actionsLeft = Infinity;
   /** Its place in the object's history; -1 before the first list. */
   #at = -1;
-  #placedAt = 0;
-  #startedFrom = 0;
   #list = { kind: 'unknown', why: 'not read' };
   #listedAt = -Infinity;
   #relist = true;
   #pods;
-  #write;
+  #inContact = true;
+  /** Requests on their way, each `{ send(), settle(outcome), outcome }`. */
+  #flights = [];
+  #annotate;
   #probes = [];
   #asked;
-  #wake = { list: Infinity, child: Infinity };
+  #wakeAt = -Infinity;
 
+  /** An IMEX that runs on the node is taken over, with what the last supervisor had noted of it. */
   constructor(world, node) {
     this.world = world;
     this.node = node;
+    if (node.imex) this.state = adopted(JSON.parse(node.record), 1, this.now);
     const self = { node: node.name, address: node.address, clique: node.clique };
     const pod = { name: node.podUid, uid: node.podUid };
-    this.membership = new Membership({ ...world.rules, self, pod }, world.chance);
-    this.membership.labelled(world.server.pods.get(node.podUid), world.now);
+    this.membership = new Membership({ ...world.rules, self, pod, adopted: this.state.layout }, world.chance);
+    if (!node.imex) this.membership.pod.labelled(world.server.pods.get(node.podUid), this.now);
   }
 
   get alive() {
     return this.actionsLeft > 0;
   }
 
+  /** Each node's monotonic clock has an origin of its own. */
+  get now() {
+    return this.world.now + this.node.clockMs;
+  }
+
   /** Moves the copy of the list on by some versions; those in between are missed events. */
   seeList(versions = Infinity) {
     const { history } = this.world.server;
     const at = this.#relist ? history.length - 1 : Math.min(this.#at + versions, history.length - 1);
-    if (at === this.#at && !this.#relist) return;
-    if (this.#relist) this.#listedAt = this.world.now;
+    if (at === this.#at && !this.#relist && this.#inContact) return;
+    if (this.#relist) this.#listedAt = this.now;
     this.#relist = false;
+    this.#inContact = true;
     this.#copy(at);
-    this.#listTurn();
+    this.turn();
   }
 
   seePods() {
     if (this.#pods === this.world.server.pods) return;
     this.#pods = this.world.server.pods;
-    this.#listTurn();
+    this.turn();
   }
 
-  /** The write in flight reaches the server, or does not. */
+  /** Its watches and its requests fail, where they might also have hung. */
+  noticeOutage() {
+    this.serve('dropped');
+    this.reply();
+    if (!this.#inContact) return;
+    this.#inContact = false;
+    this.turn();
+  }
+
+  /** The requests on their way reach the server, or do not. */
   serve(fate = 'served') {
-    const flight = this.#write;
-    if (!flight || flight.outcome) return;
-    const { server } = this.world;
-    const reaches = fate === 'served' || fate === 'unreported';
-    const applied = reaches && server.serve(flight.write, this.node.name, this.node.podUid);
-    const failed = { kind: 'failed', message: fate, retryAfterMs: fate === 'throttled' ? 2000 : 0 };
-    if (fate === 'served' && applied) flight.at = server.history.length - 1;
-    if (fate === 'served' || fate === 'refused')
-      flight.outcome = { kind: flight.at ? 'applied' : 'refused', message: '' };
-    else flight.outcome = fate === 'forbidden' ? { kind: 'forbidden', message: '' } : failed;
+    for (const flight of this.#flights.filter(({ outcome }) => !outcome)) {
+      const applied = (fate === 'served' || fate === 'unreported') && flight.send();
+      const kind = OUTCOMES[fate] ?? (applied ? 'applied' : 'refused');
+      flight.outcome = { kind, message: fate, retryAfterMs: fate === 'throttled' ? 2000 : 0 };
+    }
+    if (fate === 'served' && this.#annotate) this.#writeAnnotations();
   }
 
   reply() {
-    const flight = this.#write;
-    if (!flight?.outcome) return;
-    this.#write = undefined;
-    if (flight.at > this.#at) this.#copy(flight.at);
-    this.membership.settle(flight.write, flight.outcome, this.world.now);
-    this.#listTurn();
+    const answered = this.#flights.filter(({ outcome }) => outcome);
+    this.#flights = this.#flights.filter(({ outcome }) => !outcome);
+    for (const { settle, outcome } of answered) settle(outcome);
+    if (answered.length > 0) this.turn();
   }
 
   /** Ends what has been asked of the machine and the network, as far as it can end by now. */
   answer() {
-    const { now } = this.world;
-    for (const probe of this.#probes.splice(0)) {
-      const port = this.world.portAt(probe.address);
-      this.membership.probed(probe, { peerPort: port, httpPort: port, witnessed: true }, now);
-      this.#listTurn();
+    const { world, node } = this;
+    const probes = this.#probes.splice(0);
+    for (const probe of probes) {
+      const port = world.portAt(node, probe.address);
+      const witnesses = probe.witnesses.map((address) => world.portAt(node, address));
+      const witnessed = witnesses.length === 0 || [port, ...witnesses].some((state) => state !== 'silent');
+      this.membership.probed(probe, { peerPort: port, httpPort: port, witnessed }, this.now);
     }
-    const { imex } = this;
-    if (imex?.terminated && !imex.stopped && !imex.hung) this.exit();
+    if (probes.length > 0) this.turn();
+    if (node.imex?.terminated && !node.imex.stopped && !node.imex.hung) this.exit();
+    const { imex } = node;
     const asked = this.#asked;
-    const blocked = asked?.id && imex && imex.isUp(now) && (imex.stopped || imex.hung);
-    if (!asked || (blocked && now - asked.at < QUERY_DEADLINE_MS)) return;
+    const blocked = asked?.id && imex && imex.isUp(world.now) && (imex.stopped || imex.hung);
+    if (!asked || (blocked && world.now - asked.at < QUERY_DEADLINE_MS)) return;
     this.#asked = undefined;
-    if (!asked.id) return this.emit({ kind: 'port-checked', foreign: false });
+    if (!asked.id) return this.turn({ kind: 'port-checked', foreign: false });
     let result = { kind: blocked ? 'timeout' : 'failure', detail: '' };
-    if (!blocked && imex?.isUp(now)) {
+    if (!blocked && imex?.isUp(world.now)) {
       result = { kind: 'answer', state: 'READY' };
-      imex.heardAt = now;
+      imex.heardAt = world.now;
     }
-    this.emit({ kind: 'query-ended', id: asked.id, result });
+    this.turn({ kind: 'query-ended', id: asked.id, result });
   }
 
   /** Only the timers that the core asked for fire, so one that it forgets leaves the world stuck. */
   tick() {
-    if (this.#wake.child <= this.world.now) this.emit();
-    if (this.#wake.list <= this.world.now) this.#listTurn();
+    if (this.#wakeAt <= this.now) this.turn();
   }
 
   exit() {
-    if (!this.imex) return;
-    this.imex = undefined;
-    this.emit({ kind: 'exited', how: 'exited' });
+    if (!this.node.imex) return;
+    this.node.imex = undefined;
+    this.turn({ kind: 'exited', how: 'exited' });
   }
 
   terminate() {
     this.node.terminating = true;
     this.membership.leave();
-    this.emit({ kind: 'shutdown' });
-    this.#listTurn();
+    this.turn({ kind: 'shutdown' });
   }
 
-  emit(event) {
-    const { now } = this.world;
+  turn(event) {
+    if (!this.alive) return;
+    const { now, membership } = this;
+    const pods = this.#pods && [...this.#pods.values()];
+    const copies = { list: this.#list, listedAt: this.#listedAt, pods, inContact: this.#inContact, latencyMs: 0 };
+    const placement = membership.observe(copies, now);
+    if (placement.kind === 'placed' && this.#at >= 0) this.node.placedAt = this.#at;
     if (event) this.state = afterEvent(this.state, event, now);
+    this.state = afterEvent(this.state, { kind: 'placement', placement, arriving: membership.arrivals.count }, now);
+    this.#stepChild(now);
+    if (!this.alive || isBeingAdopted(this.state)) return;
+
+    const health = healthOf(this.state);
+    this.ready = health.ready;
+    this.#carryOut(membership.plan({ ...health, child: null, peers: [], signalPending: false }));
+  }
+
+  #stepChild(now) {
     for (let steps = 0; this.alive; steps += 1) {
       assert.ok(steps < 20, 'a turn does not end');
       const step = nextStep(this.state, this.world.rules, now);
-      this.#wake.child = step.wakeAt;
+      this.#wakeAt = step.wakeAt;
       if (!step.action) break;
       this.state = step.state;
-      const answer = this.#perform(step.action, now);
+      const answer = this.#perform(step.action, this.world.now);
       if (answer) this.state = afterEvent(this.state, answer, now);
+      this.node.record = JSON.stringify(recordOf(this.state, now) ?? null);
       this.actionsLeft -= 1;
     }
-    const { ready } = healthOf(this.state);
-    if (ready !== this.ready) this.#wake.list = now;
-    this.ready = ready;
+  }
+
+  #carryOut({ write, suspicions, probes, annotate, relist, left, wakeAt }) {
+    const { world, node, membership } = this;
+    const { server } = world;
+    if (write) {
+      assert.ok(!this.#flights.some(({ toList }) => toList), 'two writes to the list are in flight');
+      if (write.dead && write.kind !== 'mark-dead') world.assertRemovable(write.dead);
+      let at;
+      const send = () => server.serve(write, node.name, node.podUid) && (at = server.history.length - 1);
+      const settle = (outcome) => {
+        if (outcome.kind === 'applied' && at > this.#at) this.#copy(at);
+        membership.settle(write, outcome, this.now);
+      };
+      this.#flights.push({ toList: true, send, settle });
+    }
+    for (const change of suspicions) {
+      let answer;
+      const send = () => (answer = server.serveSuspicion(change));
+      const settle = (outcome) => {
+        if (outcome.kind === 'applied') this.#offer(answer);
+        membership.settleSuspicion(change, outcome, this.now);
+      };
+      this.#flights.push({ send, settle });
+    }
+    this.#probes.push(...probes);
+    this.#annotate = annotate;
+    this.#relist ||= relist;
+    this.left ||= left;
+    this.#wakeAt = Math.min(this.#wakeAt, wakeAt);
+  }
+
+  #writeAnnotations() {
+    const { server } = this.world;
+    const { pod } = this.membership;
+    pod.annotating(this.#annotate);
+    pod.annotated(server.annotate(this.node.podUid, this.#annotate.annotations), this.now);
+    this.#offer(pod.facts);
+    this.#annotate = undefined;
+  }
+
+  #offer(pod) {
+    if (pod.version > this.#pods?.get(pod.uid)?.version) this.#pods = new Map(this.#pods).set(pod.uid, pod);
   }
 
   #copy(at) {
@@ -145,30 +216,13 @@ export class Daemon {
     this.#list = this.world.server.store.read(this.world.server.history[at]);
   }
 
-  #listTurn() {
-    const { now } = this.world;
-    const pods = this.#pods && [...this.#pods.values()];
-    const copies = { list: this.#list, listedAt: this.#listedAt, pods, latencyMs: 0 };
-    const placement = this.membership.observe(copies, now);
-    if (placement.kind === 'placed') this.#placedAt = this.#at;
-    this.emit({ kind: 'placement', placement });
-    const plan = this.membership.plan({ ...healthOf(this.state), peers: [] }, now);
-    this.annotations = plan.annotations;
-    assert.ok(!(plan.write && this.#write), 'two writes are in flight');
-    if (plan.write?.dead && plan.write.kind !== 'mark-dead') this.world.assertRemovable(plan.write.dead);
-    if (plan.write) this.#write = { write: plan.write };
-    this.#probes.push(...plan.probes);
-    this.#relist ||= plan.relist;
-    this.left ||= plan.left;
-    this.#wake.list = plan.wakeAt;
-  }
-
   #perform(action, now) {
-    const { files, disk, address } = this.node;
+    const { node } = this;
+    const { files, disk, address, imex } = node;
     switch (action.kind) {
       case 'write-files': {
         const hosts = disk === 'torn' ? new Map() : (action.layout.hosts ?? new Map());
-        this.imex?.noteHosts(files.hosts, hosts);
+        imex?.noteHosts(files.hosts, hosts);
         Object.assign(files, { hosts }, disk === 'good' && { nodes: action.layout.nodes });
         return { kind: 'files-written', layout: action.layout, error: disk === 'good' ? undefined : disk };
       }
@@ -177,28 +231,29 @@ export class Daemon {
         this.#asked = { id: action.id, at: now };
         return undefined;
       case 'spawn':
-        assert.equal(this.imex, undefined, 'a second IMEX was started');
-        this.imex = new Imex(files, address, now);
-        this.#startedFrom = this.#placedAt;
-        return { kind: 'spawned', pid: 1, identity: action.identity };
+        assert.equal(imex, undefined, 'a second IMEX was started');
+        node.imex = new Imex(files, address, now);
+        node.startedFrom = node.placedAt;
+        return { kind: 'spawned', pid: 1 };
       case 'signal':
-        return this.imex.signal(now);
+        return imex.signal(now);
       case 'terminate':
-        assert.ok(this.#mayEnd(now), `IMEX was restarted without a reason (${action.cause})`);
-        Object.assign(this.imex, { terminated: true, stopped: false });
+        assert.ok(imex.terminated || this.#mayEnd(now), `IMEX was restarted without a reason (${action.cause})`);
+        Object.assign(imex, { terminated: true, stopped: false });
         return undefined;
       case 'kill':
-        this.imex = undefined;
+        node.imex = undefined;
         return { kind: 'exited', how: 'was killed' };
     }
   }
 
   /** Judged from the server's history and IMEX's own state, not from the reason that the core gives. */
   #mayEnd(now) {
-    const { imex, node, world } = this;
+    const { node, world } = this;
+    const { imex } = node;
     const { unresponsiveTimeoutMs, names } = world.rules;
     if (node.terminating || (unresponsiveTimeoutMs > 0 && now - imex.heardAt >= unresponsiveTimeoutMs)) return true;
-    const lists = world.server.history.slice(this.#startedFrom, this.#at + 1).map(entriesIn);
+    const lists = world.server.history.slice(node.startedFrom, Math.max(this.#at, node.placedAt) + 1).map(entriesIn);
     const others = (entries) =>
       entries.filter((entry) => entry.cliqueID === node.clique && nameOf(entry) !== node.name);
     const index = names ? imex.position : lists[0].find((entry) => nameOf(entry) === node.name).index;

@@ -27,7 +27,7 @@ for (const [name, setup] of Object.entries(SETUPS)) {
       for (const [move, node, amount] of moves) MOVES[move][1](world, world.nodes[node % world.nodes.length], amount);
 
       world.heal();
-      world.run(90_000);
+      world.run(120_000);
       world.assertAgreement();
       const { writes } = world.server;
       world.run(40_000);

@@ -4,27 +4,39 @@ import { nameOf } from './server.ts';
 const FATES = ['refused', 'unreported', 'dropped', 'throttled', 'forbidden'];
 
 const withDaemon = (move) => (world, node, amount) => node.daemon?.alive && move(node.daemon, amount);
-const withImex = (move) => withDaemon((daemon, ...rest) => daemon.imex && move(daemon.imex, daemon, ...rest));
+const withImex = (move) => withDaemon((daemon, ...rest) => daemon.node.imex && move(daemon.node.imex, daemon, ...rest));
 
 function setStopped(imex, daemon, stopped, noticed) {
   imex.stopped = stopped;
   imex.run(daemon.world.now);
-  if (noticed) daemon.emit({ kind: 'run-state', stopped });
+  if (noticed) daemon.turn({ kind: 'run-state', stopped });
+}
+
+/** Time in which nobody gets to do anything. */
+function jump(world, _, amount) {
+  world.now += 20 * amount;
+  for (const node of world.nodes) node.ableSince = world.now;
+}
+
+function mistreat(daemon, amount) {
+  daemon.serve(FATES[amount % FATES.length]);
+  daemon.node.ableSince = daemon.world.now;
 }
 
 /** Name: [weight, move]. */
 export const MOVES = {
   runBriefly: [10, (world, _, amount) => world.run(250 * (1 + (amount % 6)))],
-  run: [5, (world, _, amount) => world.run(200 * amount)],
-  runCutOff: [4, (world, node, amount) => world.run(200 * amount, [node])],
-  jump: [3, (world, _, amount) => (world.now += 20 * amount)],
+  run: [6, (world, _, amount) => world.run(200 * amount)],
+  runCutOff: [4, (world, node, amount) => world.run(200 * amount, [node], amount % 2)],
+  runWithoutServer: [2, (world, _, amount) => world.run(200 * amount, world.nodes, amount % 2)],
+  jump: [3, jump],
   everybodyLooks: [6, (world) => world.nodes.forEach((node) => node.daemon?.alive && node.daemon.seeList())],
   seeStaleList: [4, withDaemon((daemon, amount) => daemon.seeList(1 + (amount % 3)))],
   seePods: [2, withDaemon((daemon) => daemon.seePods())],
   tick: [4, withDaemon((daemon) => daemon.tick())],
   answer: [4, withDaemon((daemon) => daemon.answer())],
   serve: [6, withDaemon((daemon) => daemon.serve())],
-  mistreatWrite: [6, withDaemon((daemon, amount) => daemon.serve(FATES[amount % FATES.length]))],
+  mistreatWrites: [6, withDaemon(mistreat)],
   reply: [5, withDaemon((daemon) => daemon.reply())],
 
   prune: [3, ({ server }, node) => server.rewrite((entries) => entries.filter((entry) => nameOf(entry) !== node.name))],
@@ -39,11 +51,24 @@ export const MOVES = {
     },
   ],
 
-  crashBetweenSteps: [2, withDaemon((daemon, amount) => (daemon.actionsLeft = amount % 6))],
-  restartContainer: [1, (world, node) => world.restart(node)],
-  replacePod: [4, (world, node) => world.newPod(node)],
+  cutOneWay: [2, ({ cuts, nodes }, node, amount) => cuts.add(`${nodes[amount % nodes.length].name} ${node.name}`)],
+  cutFromAll: [2, ({ cuts, nodes }, node) => nodes.forEach(({ name }) => cuts.add(`${name} ${node.name}`))],
+  mendCuts: [1, ({ cuts }) => cuts.clear()],
+  loseKubelet: [3, (_, node) => (node.kubeletIsDown = !node.kubeletIsDown)],
+  skewClock: [2, (_, node, amount) => (node.wallClockMs = (amount - 75) * 10_000)],
+
+  killSupervisor: [3, withDaemon((daemon, amount) => (daemon.actionsLeft = amount % 6))],
+  crashBetweenSteps: [
+    2,
+    withDaemon((daemon, amount) => {
+      daemon.actionsLeft = amount % 6;
+      daemon.node.diesWithImex = true;
+    }),
+  ],
+  restartContainer: [1, (world, node) => world.restartContainer(node)],
+  replacePod: [4, (world, node) => node.daemon && world.newPod(node)],
   drain: [3, withDaemon((daemon) => daemon.terminate())],
-  powerOff: [1, (world, node) => world.powerOff(node)],
+  powerOff: [2, (world, node) => world.powerOff(node)],
   disk: [2, (_, node, amount) => (node.disk = ['good', 'good', 'full', 'torn'][amount % 4])],
 
   killImex: [2, withImex((_, daemon) => daemon.exit())],

@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import { isDeepStrictEqual } from 'node:util';
 import { applyPatch } from 'rfc6902';
+import { suspicionPatch } from '../../src/core/membership/suspicion-write.ts';
 import { cliqueStore, statusStore } from '../../src/daemon/cluster/list-store.ts';
 
 export const nameOf = (entry) => entry.nodeName ?? entry.name;
@@ -17,7 +18,7 @@ export class Server {
   constructor(store, numNodes) {
     this.inCliques = store === 'clique';
     const domain = { uid: 'domain', name: 'job', namespace: 'default', clique: 'a' };
-    this.store = this.inCliques ? cliqueStore(domain, 'driver') : statusStore(domain);
+    this.store = this.inCliques ? cliqueStore({ domain }, 'driver') : statusStore(domain);
     this.#commit(this.inCliques ? undefined : { metadata: { uid: 'domain' }, spec: { numNodes } });
   }
 
@@ -33,6 +34,28 @@ export class Server {
     const before = this.pods.get(uid);
     if (before && Object.entries(fields).every(([key, value]) => isDeepStrictEqual(before[key], value))) return;
     this.pods = new Map(this.pods).set(uid, { ...before, ...fields, uid, version: ++this.#podVersion });
+  }
+
+  /** Returns the pod. Null removes an annotation. */
+  annotate(uid, changes) {
+    this.writes += 1;
+    const merged = Object.entries({ ...this.pods.get(uid).annotations, ...changes });
+    this.setPod(uid, { annotations: Object.fromEntries(merged.filter(([, value]) => value !== null)) });
+    return this.pods.get(uid);
+  }
+
+  /** Returns the pod, if the write was applied. */
+  serveSuspicion(write) {
+    const { patchType, body } = JSON.parse(JSON.stringify(suspicionPatch(write)));
+    const { uid, version, annotations } = this.pods.get(write.pod.uid) ?? {};
+    if (!uid) return undefined;
+    if (patchType === 'merge') {
+      const { resourceVersion = String(version), annotations: changes } = body.metadata;
+      return resourceVersion === String(version) ? this.annotate(uid, changes) : undefined;
+    }
+    const next = { metadata: { uid, annotations: { ...annotations } } };
+    const fails = body.some((operation) => applyPatch(next, [operation])[0] !== null);
+    return fails ? undefined : this.annotate(uid, next.metadata.annotations);
   }
 
   deletePod(uid) {

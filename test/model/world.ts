@@ -6,113 +6,145 @@ import { nameOf, Server } from './server.ts';
 
 const ROUND_MS = 250;
 const SLOTS = 3;
+const TIMEOUT_MS = 20_000;
+/** In this long with a working API server, a daemon has got over any backoff and can object. */
+const CHANCE_MS = 6000;
 
 export class World {
   now = 0;
   nodes = [];
+  /** `from to`: the first cannot reach the second's ports. */
+  cuts = new Set();
   #pods = 0;
   #jitter = 0;
 
   /** `cliques` has one letter for each node. */
   constructor({ store, byAddresses, cliques, unresponsiveTimeoutMs }) {
     const names = byAddresses ? undefined : slotNames(SLOTS);
-    this.rules = { store, names, slots: SLOTS, deadMemberTimeoutMs: 20_000, unresponsiveTimeoutMs };
+    this.rules = { store, names, slots: SLOTS, deadMemberTimeoutMs: TIMEOUT_MS, unresponsiveTimeoutMs };
     this.server = new Server(store, cliques.length);
-    for (const [at, clique] of [...cliques].entries()) {
-      this.nodes.push({ name: `node-${at}`, clique, disk: 'good', offUntil: -Infinity });
-      this.newPod(this.nodes[at]);
-    }
+    for (const clique of cliques) this.addNode(clique);
   }
 
   chance = () => (this.#jitter = (this.#jitter + 0.618) % 1);
 
-  get time() {
-    return new Date(this.now).toISOString();
+  get living() {
+    return this.nodes.filter(({ daemon }) => daemon);
+  }
+
+  addNode(clique) {
+    const at = this.nodes.length;
+    const node = { name: `node-${at}`, clique, disk: 'good', clockMs: (at % 3) * 7_000_000, wallClockMs: 0 };
+    this.nodes.push(node);
+    this.newPod(node);
   }
 
   newPod(node) {
     this.server.deletePod(node.podUid);
     this.#pods += 1;
     const files = { hosts: new Map(), nodes: node.files?.nodes };
-    Object.assign(node, { podUid: `pod-${this.#pods}`, address: `10.0.0.${this.#pods}`, files });
+    const podUid = `pod-${this.#pods}`;
+    Object.assign(node, { podUid, address: `10.0.0.${this.#pods}`, files, hadChanceAt: -Infinity });
     const { name, clique, address } = node;
-    this.server.setPod(node.podUid, {
-      name: node.podUid,
-      node: name,
-      clique,
-      addresses: [address],
-      annotations: {},
-      createdAt: this.time,
-      ready: false,
-      readySince: this.time,
-    });
-    this.restart(node);
+    const made = { name: podUid, node: name, scheduled: true, clique, addresses: [address], annotations: {} };
+    this.server.setPod(podUid, { ...made, createdAt: timeAt(this.now), ready: false, readySince: this.#stamp(node) });
+    this.restartContainer(node);
   }
 
-  restart(node) {
-    if (!node.daemon && node.offUntil === Infinity) node.offUntil = this.now;
-    node.terminating = false;
-    node.daemon = new Daemon(this, node);
+  restartContainer(node) {
+    Object.assign(node, { imex: undefined, terminating: false });
+    this.restartSupervisor(node);
+  }
+
+  restartSupervisor(node) {
+    Object.assign(node, { daemon: new Daemon(this, node), ableSince: this.now, diesWithImex: false });
   }
 
   powerOff(node) {
-    Object.assign(node, { daemon: undefined, offUntil: Infinity });
+    Object.assign(node, { daemon: undefined, imex: undefined });
   }
 
-  portAt(address) {
-    const daemon = this.nodes.find((node) => node.address === address)?.daemon;
-    return daemon ? (daemon.imex ? 'accepted' : 'refused') : 'silent';
+  portAt(from, address) {
+    const to = this.living.find((node) => node.address === address);
+    if (!to || this.cuts.has(`${from.name} ${to.name}`)) return 'silent';
+    return to.imex ? 'accepted' : 'refused';
   }
 
-  /** The evidence may be a few seconds old, so a node that has only just come back is not protected yet. */
+  /** A member that was alive and could reach the API server at any time within the timeout never loses its slot. */
   assertRemovable(entry) {
-    const node = this.nodes.find(({ name }) => name === entry.node);
-    const live = node?.address === entry.address && this.now - node.offUntil > 5000;
-    assert.ok(!live, `${entry.node} lost its slot while it was alive`);
+    const node = this.nodes.find(({ name, address }) => name === entry.node && address === entry.address);
+    const ago = this.now - (node?.hadChanceAt ?? -Infinity);
+    assert.ok(
+      ago >= TIMEOUT_MS - 2 * ROUND_MS,
+      `${entry.node} lost its slot, though it was alive and heard ${ago} ms ago`,
+    );
   }
 
-  /** The kubelet's probe, the container's restart and the daemon's note of its index. */
+  /** The keeper, and the kubelet with its probe. */
   tend(node) {
-    if (node.daemon?.alive === false) this.restart(node);
-    if (node.terminating && node.daemon?.left && !node.daemon.imex) this.newPod(node);
-    const pod = this.server.pods.get(node.podUid);
-    const ready = Boolean(node.daemon?.ready);
-    const annotations = { ...pod.annotations, ...node.daemon?.annotations };
-    this.server.setPod(node.podUid, { annotations, ...(ready !== pod.ready && { ready, readySince: this.time }) });
+    if (node.daemon?.alive === false) {
+      if (node.diesWithImex || node.terminating) this.restartContainer(node);
+      else this.restartSupervisor(node);
+    }
+    if (node.terminating && node.daemon?.left && !node.imex) this.newPod(node);
+    const { ready: was } = this.server.pods.get(node.podUid);
+    // A supervisor that has just taken over has not said yet.
+    const ready = Boolean(node.daemon && !node.kubeletIsDown && (node.daemon.ready ?? (was && node.imex)));
+    if (ready !== was) this.server.setPod(node.podUid, { ready, readySince: this.#stamp(node) });
   }
 
   /** Lets time pass with everything working, except that the nodes in `cutOff` cannot reach the server. */
-  run(ms, cutOff = []) {
+  run(ms, cutOff = [], noticed = false) {
     for (const end = this.now + ms; this.now < end; this.now += ROUND_MS) {
       for (const node of this.nodes) {
         this.tend(node);
-        const steps = ['answer', 'tick', ...(cutOff.includes(node) ? [] : ['seePods', 'seeList', 'serve', 'reply'])];
-        for (const step of steps) if (node.daemon?.alive) node.daemon[step]();
+        const reaches = !cutOff.includes(node);
+        const api = reaches ? ['seePods', 'seeList', 'serve', 'reply'] : noticed ? ['noticeOutage'] : [];
+        for (const step of ['answer', 'tick', ...api]) if (node.daemon?.alive) node.daemon[step]();
+        // With an IMEX that does not answer, a new supervisor holds back all that it has to say.
+        if (!reaches || node.daemon?.ready === undefined || node.terminating) node.ableSince = this.now + ROUND_MS;
+        else if (this.now - node.ableSince >= CHANCE_MS) node.hadChanceAt = this.now;
       }
     }
   }
 
+  /** Ends every fault but the deaths, and brings a replacement for each of those if the list has room for the dead. */
   heal() {
     this.server.rewrite((entries) => entries.filter((entry) => nameOf(entry).startsWith('node-')));
-    for (const node of this.nodes) {
-      node.disk = 'good';
-      if (!node.daemon?.alive) this.restart(node);
-      const { daemon } = node;
-      daemon.actionsLeft = Infinity;
-      if (!daemon.imex) continue;
-      Object.assign(daemon.imex, { hung: false, stopped: false, stopsAtSignal: false }).run(this.now);
-      daemon.emit({ kind: 'run-state', stopped: false });
+    this.cuts.clear();
+    const dead = this.nodes.filter(({ daemon }) => !daemon);
+    // By addresses, IMEX starts only with exactly the domain's number of entries.
+    if (!this.rules.names) for (const node of dead.splice(0)) this.restartContainer(node);
+    for (const node of this.living) {
+      Object.assign(node, { disk: 'good', kubeletIsDown: false });
+      this.tend(node);
+      node.daemon.actionsLeft = Infinity;
+      if (!node.imex) continue;
+      Object.assign(node.imex, { hung: false, stopped: false, stopsAtSignal: false }).run(this.now);
+      node.daemon.turn({ kind: 'run-state', stopped: false });
     }
+    this.run(1000);
+    for (const { clique } of dead) this.addNode(clique);
   }
 
+  /** Every living node has a slot as far as there are slots: the dead keep no replacement waiting. */
   assertAgreement() {
     const { names } = this.rules;
-    for (const node of this.nodes) {
+    for (const node of this.living) {
       const entries = this.server.entries.filter(({ cliqueID }) => cliqueID === node.clique);
-      const wanted = Math.min(this.nodes.filter(({ clique }) => clique === node.clique).length, SLOTS);
-      assert.equal(entries.length, wanted, `clique ${node.clique} has ${entries.length} of ${wanted} entries`);
+      const rack = this.living.filter(({ clique }) => clique === node.clique);
+      const [alive, dead] = [true, false].map((lives) =>
+        entries.filter((entry) => rack.some(({ name }) => name === nameOf(entry)) === lives),
+      );
+      const wanted = Math.min(rack.length, SLOTS);
+      assert.equal(
+        alive.length,
+        wanted,
+        `in clique ${node.clique}, ${alive.length} of ${wanted} living nodes have a slot`,
+      );
+      for (const entry of dead) assert.equal(entry.status, 'NotReady', `the dead ${nameOf(entry)} is still Ready`);
       const own = entries.find((entry) => nameOf(entry) === node.name);
-      const { imex } = node.daemon;
+      const { imex } = node;
       assert.equal(imex !== undefined, own !== undefined, `${node.name} has an IMEX or an entry, but not both`);
       if (!own) continue;
       assert.deepEqual([own.ipAddress, own.status], [node.address, 'Ready'], `the entry of ${node.name} is not true`);
@@ -126,4 +158,11 @@ export class World {
       for (const [name, address] of listed) assert.equal(imex.view.get(name), address, `${node.name} lost a signal`);
     }
   }
+
+  /** A pod's condition has the time of its node's wall clock. */
+  #stamp(node) {
+    return timeAt(this.now + node.wallClockMs);
+  }
 }
+
+const timeAt = (ms) => new Date(ms).toISOString();

@@ -1,4 +1,4 @@
-import type { PortState } from '../../core/membership/dead-members.ts';
+import type { PortState } from '../../core/membership/port-evidence.ts';
 import { someOf } from '../../text/printable.ts';
 
 /** What one node's IMEX says of itself and of its connections, by each peer's position. */

@@ -1,88 +1,65 @@
 import { peerAddress } from '../model/address.ts';
-import type { Entry, Self } from '../model/entry.ts';
-import type { PodFacts } from '../model/pod.ts';
+import { entriesOf, type Entry } from '../model/entry.ts';
+import { currentPod, type PodFacts } from '../model/pod.ts';
+import { SUSPICION_ANNOTATION } from '../model/suspicion.ts';
+import { apiBackoff } from '../timing.ts';
+import type { WriteOutcome } from './list-write.ts';
 import type { Clock } from './pacing.ts';
+import type { Probe, ProbeResult } from './port-evidence.ts';
+import type { MembershipRules, Situation } from './standing.ts';
+import { Suspect } from './suspect.ts';
+import type { SuspicionWrite } from './suspicion-write.ts';
 
-export const PROBE_DEADLINE_MS = 2000;
-const PROBE_PERIOD_MS = 2000;
-/** A member that accepts is most likely waiting for the kubelet's next probe. */
-const PROBE_PERIOD_ALIVE_MS = 5000;
-const EVIDENCE_MS = 10_000;
-/** Evidence with a longer gap in it starts again. */
-const EVIDENCE_GAP_MS = 5000;
-const MARK_TURN_MS = 1000;
-const WITNESSES = 2;
+/** Refusals in a row after which the copy of the pods is not trusted. */
+const REFUSALS_BEFORE_RELIST = 3;
 
-export type PortState = 'accepted' | 'refused' | 'silent' | 'unknown';
-
-export interface Probe {
-  node: string;
-  /** Tells a result for this suspicion from one for an earlier one. */
-  key: string;
-  address: string;
-  startedAt: number;
-  /** Set when the member may be removed: ask its HTTP port too, and these healthy members' peer ports. */
-  witnesses: string[] | undefined;
-}
-
-export interface ProbeResult {
-  peerPort: PortState;
-  httpPort: PortState;
-  /** A witness answered, or there is none. Otherwise the silence may be our own network's. */
-  witnessed: boolean;
-}
-
-/** A member whose pod is unready or missing. */
-interface Suspect {
-  key: string;
-  entry: Entry;
-  pod: PodFacts | undefined;
-  address: string;
-  nextProbeAt: number;
-  lastResultAt: number;
-  unacceptingSince: number | undefined;
-  silentSince: number | undefined;
-  /** `pardoned`: it was marked NotReady and wrote Ready again, so it lives. */
-  standing: 'doubted' | 'marked' | 'pardoned';
-}
-
-/** Whether this daemon is the replacement of the member that has this pod. */
-export type Replaces = (node: string, pod: PodFacts, unreadySince: number) => boolean;
-
-export interface Steps {
+export interface DeadMembersPlan {
+  /** Each to be answered by `record`. */
   probes: Probe[];
+  /** Each to be answered by `settle`. */
+  suspicions: SuspicionWrite[];
+  relistPods: boolean;
+  /** Entries to be made NotReady and to be removed. */
   mark: Entry | undefined;
   remove: Entry | undefined;
 }
 
-/** Gathers the evidence that a member of the clique is dead. */
+/** Writes to one pod go one at a time, and back off while they fail. */
+interface Pace {
+  sentAt: number;
+  failures: number;
+  nextAt: number;
+}
+
+/** Finds out with the other daemons which members of the clique are dead, and objects when this one is suspected. */
 export class DeadMembers {
-  readonly #self: Self;
-  readonly #timeoutMs: number;
+  /** Why a suspicion could not be written. */
+  trouble: string | undefined;
+  readonly #rules: MembershipRules;
+  readonly #chance: () => number;
+  /** By pod UID. */
+  readonly #paces = new Map<string, Pace>();
   #suspects = new Map<string, Suspect>();
   #witnesses: string[] = [];
   #rank = 0;
+  #relistPods = false;
 
-  /** `timeoutMs` is 0 if no member is ever to be removed. */
-  constructor(self: Self, timeoutMs: number) {
-    this.#self = self;
-    this.#timeoutMs = timeoutMs;
+  constructor(rules: MembershipRules, chance: () => number) {
+    this.#rules = rules;
+    this.#chance = chance;
   }
 
-  observe(entries: readonly Entry[], pods: readonly PodFacts[], ownIndex: number | undefined, now: number): void {
-    const { node, clique } = this.#self;
-    const cliquePods = pods
-      .filter((pod) => pod.clique === clique)
-      .sort((a, b) => a.createdAt.localeCompare(b.createdAt));
-    const newestPods = new Map(cliquePods.map((pod) => [pod.node, pod]));
+  observe({ list, cliquePods, ownPod, inContact }: Situation, ownIndex: number | undefined, now: number): void {
+    const { node, clique } = this.#rules.self;
     const before = this.#suspects;
     this.#suspects = new Map();
     this.#witnesses = [];
     this.#rank = 0;
-    for (const entry of entries) {
+    if (!cliquePods) return;
+    for (const entry of entriesOf(list)) {
       if (entry.clique !== clique || entry.node === node) continue;
-      const pod = newestPods.get(entry.node);
-      const address = peerAddress(pod?.addresses[0] ?? entry.address);
+      const pod = currentPod(cliquePods.filter((other) => other.node === entry.node));
+      const address = pod?.addresses[0] ?? peerAddress(entry.address);
       if (address === undefined) continue;
       if (pod?.ready) {
         this.#witnesses.push(address);
@@ -91,64 +68,88 @@ export class DeadMembers {
       }
       const key = `${address} ${pod?.uid} ${pod?.readySince}`;
       const known = before.get(entry.node);
-      this.#suspects.set(
-        entry.node,
-        known?.key === key ? follow(known, entry) : suspect(key, entry, pod, address, now),
-      );
+      const suspect = known?.key === key ? known : new Suspect(key, address, entry, now);
+      suspect.observe(entry, pod, inContact, now);
+      this.#suspects.set(entry.node, suspect);
+    }
+    for (const [uid, { nextAt }] of this.#paces) {
+      const needed = uid === ownPod?.uid || [...this.#suspects.values()].some(({ pod }) => pod?.uid === uid);
+      if (!needed && nextAt < Infinity) this.#paces.delete(uid);
     }
   }
 
-  record({ node, key, startedAt }: Probe, { peerPort, httpPort, witnessed }: ProbeResult, now: number): void {
-    const member = this.#suspects.get(node);
-    if (member?.key !== key) return;
-    const unbroken = startedAt - member.lastResultAt <= EVIDENCE_GAP_MS;
-    const extend = (since: number | undefined, holds: boolean): number | undefined =>
-      holds ? ((unbroken ? since : undefined) ?? startedAt) : undefined;
-    member.unacceptingSince = extend(member.unacceptingSince, peerPort === 'refused' || peerPort === 'silent');
-    // A refused connection comes from a kernel that is running.
-    member.silentSince = extend(member.silentSince, peerPort === 'silent' && httpPort === 'silent' && witnessed);
-    member.lastResultAt = now;
-    member.nextProbeAt = startedAt + (peerPort === 'accepted' ? PROBE_PERIOD_ALIVE_MS : PROBE_PERIOD_MS);
-  }
+  /** `replaces` says whether this daemon stands in for the member with that pod. */
+  plan(ownPod: PodFacts | undefined, replaces: (pod: PodFacts) => boolean, clock: Clock): DeadMembersPlan {
+    const observer = { node: this.#rules.self.node, rank: this.#rank, timeoutMs: this.#rules.deadMemberTimeoutMs };
+    const suspects = [...this.#suspects.values()];
+    const probes = suspects
+      .filter(({ ports }) => ports.beginProbe(clock))
+      .map(({ entry, key, address }) => ({
+        node: entry.node,
+        key,
+        address,
+        startedAt: clock.now,
+        witnesses: this.#witnesses,
+      }));
 
-  /** The probes that it returns count as begun. */
-  judge(replaces: Replaces, clock: Clock, wallClock: number): Steps {
-    const steps: Steps = { probes: [], mark: undefined, remove: undefined };
-    const { now } = clock;
-    for (const member of this.#suspects.values()) {
-      const { entry, pod, key, address } = member;
-      const since = pod && Date.parse(pod.readySince ?? pod.createdAt);
-      const ours = this.#timeoutMs > 0 && pod && since !== undefined && replaces(entry.node, pod, since);
-      const removableAt = ours ? now + (since + this.#timeoutMs - wallClock) : Infinity;
-      const removing = clock.reached(removableAt - EVIDENCE_MS - PROBE_DEADLINE_MS);
-      const marking = entry.ready && member.standing !== 'pardoned';
-
-      if ((marking || removing) && clock.reached(member.nextProbeAt)) {
-        member.nextProbeAt = Infinity;
-        const witnesses = removing ? this.#witnesses.slice(0, WITNESSES) : undefined;
-        steps.probes.push({ node: entry.node, key, address, startedAt: now, witnesses });
-      }
-      if (now - member.lastResultAt > EVIDENCE_GAP_MS) continue;
-      const markAt = (member.unacceptingSince ?? Infinity) + EVIDENCE_MS + this.#rank * MARK_TURN_MS;
-      if (marking && clock.reached(markAt)) steps.mark ??= entry;
-      const removeAt = Math.max(removableAt, (member.silentSince ?? Infinity) + EVIDENCE_MS);
-      if (!entry.ready && clock.reached(removeAt)) steps.remove ??= entry;
+    const wanted = suspects.flatMap((suspect) => suspect.nextWrite(observer, clock) ?? []);
+    if (ownPod?.annotations[SUSPICION_ANNOTATION] !== undefined) wanted.push({ kind: 'refute', pod: ownPod });
+    const dead = ownPod && observer.timeoutMs > 0 ? this.#toReplace(ownPod.uid, replaces, clock) : undefined;
+    const reserved = dead?.isFreshlyReserved(clock.now);
+    if (dead?.pod && dead.suspicion && !reserved) {
+      wanted.push({ kind: 'reserve', pod: dead.pod, suspicion: { ...dead.suspicion, replacement: ownPod?.uid } });
     }
-    return steps;
-  }
-}
+    if (this.#paces.size === 0 || (suspects.length === 0 && wanted.length === 0)) this.trouble = undefined;
 
-function suspect(key: string, entry: Entry, pod: PodFacts | undefined, address: string, now: number): Suspect {
-  const evidence = { lastResultAt: -Infinity, unacceptingSince: undefined, silentSince: undefined };
-  return { key, entry, pod, address, nextProbeAt: now + PROBE_PERIOD_MS, standing: 'doubted', ...evidence };
-}
-
-function follow(known: Suspect, entry: Entry): Suspect {
-  if (entry.ready === known.entry.ready) return { ...known, entry };
-  if (!entry.ready) {
-    const marked = known.standing === 'doubted' && known.unacceptingSince !== undefined;
-    return { ...known, entry, standing: marked ? 'marked' : known.standing };
+    const relistPods = this.#relistPods;
+    this.#relistPods = false;
+    return {
+      probes,
+      suspicions: wanted.filter(({ pod }) => this.#begin(pod.uid, clock)),
+      relistPods,
+      mark: suspects.find((suspect) => suspect.isToBeMarked(observer, clock))?.entry,
+      remove: reserved ? dead?.entry : undefined,
+    };
   }
-  const standing = known.standing === 'doubted' ? 'doubted' : 'pardoned';
-  return { ...known, entry, standing, unacceptingSince: undefined, silentSince: undefined };
+
+  record(probe: Probe, result: ProbeResult, now: number): void {
+    const suspect = this.#suspects.get(probe.node);
+    if (suspect?.key === probe.key) suspect.ports.record(probe, result, now);
+  }
+
+  marked({ node }: Entry, now: number): void {
+    this.#suspects.get(node)?.marks.note(now);
+  }
+
+  settle(write: SuspicionWrite, outcome: WriteOutcome, now: number): void {
+    const { uid, node, name } = write.pod;
+    const { sentAt = now, failures: before = 0 } = this.#paces.get(uid) ?? {};
+    const applied = outcome.kind === 'applied';
+    const failures = applied ? 0 : before + 1;
+    const retryAfterMs = 'retryAfterMs' in outcome ? outcome.retryAfterMs : 0;
+    this.#paces.set(uid, { sentAt, failures, nextAt: now + apiBackoff(failures, this.#chance(), retryAfterMs) });
+    // One refusal only means that another daemon was first.
+    const routine = outcome.kind === 'refused' && failures < REFUSALS_BEFORE_RELIST;
+    this.#relistPods ||= outcome.kind === 'refused' && failures === REFUSALS_BEFORE_RELIST;
+    this.trouble =
+      applied || routine ? undefined : `the suspicion on pod ${name} cannot be written: ${outcome.message}`;
+    const suspect = this.#suspects.get(node);
+    if (suspect?.pod?.uid === uid) suspect.settle(write, applied, sentAt, now);
+  }
+
+  /** One member at a time: the one that this pod has reserved, or else the first that is free. */
+  #toReplace(podUid: string, replaces: (pod: PodFacts) => boolean, clock: Clock): Suspect | undefined {
+    const ours = [...this.#suspects.values()].filter(({ pod }) => pod && replaces(pod));
+    const reserved = ours.filter(({ suspicion }) => suspicion?.replacement === podUid);
+    const free = ours.filter(({ suspicion }) => suspicion?.dead && !suspicion.replacement);
+    const choices = [reserved, free, ours].find(({ length }) => length > 0);
+    return choices?.find((suspect) => suspect.isRemovable(podUid, clock));
+  }
+
+  #begin(uid: string, clock: Clock): boolean {
+    const { failures = 0, nextAt = -Infinity } = this.#paces.get(uid) ?? {};
+    if (!clock.reached(nextAt)) return false;
+    this.#paces.set(uid, { sentAt: clock.now, failures, nextAt: Infinity });
+    return true;
+  }
 }

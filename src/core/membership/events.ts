@@ -2,7 +2,9 @@ import { describeConnection } from '../supervision/connections.ts';
 import type { NodeView, PeerView } from '../model/node-view.ts';
 import type { Reason } from '../model/health.ts';
 import { quoted } from '../../text/printable.ts';
+import { parseSuspicion, SUSPICION_ANNOTATION } from '../model/suspicion.ts';
 import type { ListWrite } from './list-write.ts';
+import type { SuspicionWrite } from './suspicion-write.ts';
 
 /** IMEX has been seen to take two minutes to try a new peer again. */
 const FIRST_CONNECTION_PATIENCE_MS = 150_000;
@@ -16,15 +18,37 @@ export interface Notice {
 }
 
 /** What a write that has been applied did to another member. */
-export function noticeOfWrite(write: ListWrite): Notice | undefined {
-  if (!('dead' in write) || !write.dead) return undefined;
+export function noticeOfWrite(write: ListWrite): Notice[] {
+  if (!('dead' in write) || !write.dead) return [];
   const { node, index } = write.dead;
   if (write.kind === 'mark-dead') {
     const why = 'its pod is unready or missing, and its peer port has accepted no connection for 10 s';
-    return { type: 'Warning', reason: 'MemberMarkedNotReady', message: `marked ${quoted(node)} NotReady: ${why}` };
+    return [{ type: 'Warning', reason: 'MemberMarkedNotReady', message: `marked ${quoted(node)} NotReady: ${why}` }];
   }
-  const why = 'its pod has been unready for DEAD_MEMBER_TIMEOUT, its address is silent, and this node replaces it';
-  return { type: 'Warning', reason: 'MemberRemoved', message: `removed ${quoted(node)} from index ${index}: ${why}` };
+  const why = 'it has been declared dead, its address is silent, and this node replaces it';
+  return [{ type: 'Warning', reason: 'MemberRemoved', message: `removed ${quoted(node)} from index ${index}: ${why}` }];
+}
+
+export function noticeOfSuspicion({ kind, pod }: SuspicionWrite, ownNode: string): Notice[] {
+  const node = quoted(pod.node);
+  switch (kind) {
+    case 'suspect': {
+      const message = `${node} is suspected to be dead: its pod is unready, and its ports are silent to this node`;
+      return [{ type: 'Warning', reason: 'MemberSuspected', message }];
+    }
+    case 'declare': {
+      const message = `${node} is dead: for DEAD_MEMBER_TIMEOUT, neither it nor any other daemon has refuted the suspicion`;
+      return [{ type: 'Warning', reason: 'MemberDeclaredDead', message }];
+    }
+    case 'refute': {
+      const by = quoted(parseSuspicion(pod.annotations[SUSPICION_ANNOTATION])?.by ?? '');
+      const message = `${pod.node === ownNode ? 'this node' : node} is alive, though ${by} could not reach it`;
+      return [{ type: 'Normal', reason: 'SuspicionRefuted', message }];
+    }
+    case 'confirm':
+    case 'reserve':
+      return [];
+  }
 }
 
 /** Finds the changes in a run of views. */
@@ -33,8 +57,21 @@ export class Notices {
   #faulted = false;
   /** By node and address: peers that IMEX is not connected to, and the state that was last told. */
   #unconnected = new Map<string, { since: number; told?: string }>();
+  #adopted: boolean;
+
+  /** After an adoption, the first view is what the last supervisor has told already. */
+  constructor(adopted = false) {
+    this.#adopted = adopted;
+  }
 
   after(view: NodeView, now: number): Notice[] {
+    const notices = this.#after(view, now);
+    const told = this.#adopted;
+    this.#adopted = false;
+    return told ? [] : notices;
+  }
+
+  #after(view: NodeView, now: number): Notice[] {
     const before = this.#last;
     this.#last = view;
     // The kubelet has an Event for that.

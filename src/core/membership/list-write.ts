@@ -92,11 +92,23 @@ export function listPatch(write: Exclude<ListWrite, { kind: 'create' }>, shape: 
         return [...pinDead(write.dead), remove(write.dead)];
     }
   };
+  const wanted = operations();
+  const reliable = wanted.filter((operation) => operation.op !== 'test' || survivesTest(operation.value));
   return [
     test('/metadata/uid', list.uid),
-    ...operations(),
+    // The version pins all that cannot be pinned by value.
+    ...(reliable.length < wanted.length ? [test('/metadata/resourceVersion', list.version)] : []),
+    ...reliable,
     ...('owner' in write && write.owner ? own(list, owner) : []),
   ];
+}
+
+/**
+ * The server compares JSON text. A test would fail for ever on a number that JavaScript has rounded, or on a
+ * character that Go escapes and JavaScript does not, and so one odd entry would keep everybody out.
+ */
+function survivesTest(value: unknown): boolean {
+  return typeof value === 'string' ? /^[\w.:-]*$/.test(value) : Number.isSafeInteger(value);
 }
 
 /** An empty list is absent, and absence cannot be tested, so the whole object's version is. */

@@ -1,30 +1,36 @@
 import { entriesOf } from '../model/entry.ts';
 import type { Placement } from '../model/layout.ts';
 import type { NodeView } from '../model/node-view.ts';
-import type { PodFacts } from '../model/pod.ts';
-import { REPLACED_ANNOTATION } from '../model/pod-report.ts';
 import { AbsentPeers } from './absent-peers.ts';
-import { DeadMembers, type Probe, type ProbeResult } from './dead-members.ts';
-import { noticeOfWrite, Notices, type Notice } from './events.ts';
+import { Arrivals } from './arrivals.ts';
+import { DeadMembers, type DeadMembersPlan } from './dead-members.ts';
+import { noticeOfSuspicion, noticeOfWrite, Notices, type Notice } from './events.ts';
 import type { ListWrite, WriteOutcome } from './list-write.ts';
 import { OwnEntry, type ListPlan } from './own-entry.ts';
-import { OwnPod, type Annotations } from './own-pod.ts';
+import { OwnPod, type PodPlan } from './own-pod.ts';
 import { Clock } from './pacing.ts';
+import type { Probe, ProbeResult } from './port-evidence.ts';
 import { restMs } from './queue.ts';
+import { Replacement } from './replacement.ts';
 import { readPeers } from './slots.ts';
 import { placementOf, type Copies, type MembershipRules, type Situation } from './standing.ts';
+import type { SuspicionWrite } from './suspicion-write.ts';
 
 const QUIET_MS = 3000;
+const NO_DEAD_MEMBERS: DeadMembersPlan = {
+  probes: [],
+  suspicions: [],
+  relistPods: false,
+  mark: undefined,
+  remove: undefined,
+};
 
 /** All that one turn wants done. */
-export interface Plan extends ListPlan {
-  /** Each to be answered by `probed`. */
-  probes: Probe[];
-  /** The own pod needs its clique label. To be answered by `labelled`. */
-  label: boolean;
-  annotations: Annotations | undefined;
-  /** What has happened in the list, for the log. The node's view does not show it. */
-  warnings: Notice[];
+export interface Plan extends ListPlan, PodPlan, Omit<DeadMembersPlan, 'mark' | 'remove'> {
+  /** List the domain's pods that have no clique label. To be answered by `arrivals.looked`. */
+  lookForArrivals: boolean;
+  /** What has happened among the members, for the log. The node's view does not show it. */
+  notices: Notice[];
   events: Notice[];
   /** Troubles that last, each in a sentence. */
   troubles: { api: (string | undefined)[]; entries: readonly string[]; owner: string | undefined };
@@ -40,80 +46,81 @@ export interface Plan extends ListPlan {
  * and `plan` makes writes of the node's view that follows from it.
  */
 export class Membership {
+  readonly pod: OwnPod;
+  readonly arrivals: Arrivals;
   readonly #rules: MembershipRules;
   readonly #entry: OwnEntry;
-  readonly #pod: OwnPod;
   readonly #dead: DeadMembers;
-  readonly #absent = new AbsentPeers();
-  readonly #notices = new Notices();
-  readonly #warnings: Notice[] = [];
+  readonly #absent: AbsentPeers;
+  readonly #replacement = new Replacement();
+  readonly #changes: Notices;
+  readonly #notices: Notice[] = [];
   #observed: { situation: Situation; clock: Clock; skipped: string[] } | undefined;
-  #lastChange: { list: unknown; ready: boolean; at: number } | undefined;
-  /** The dead member that this daemon has replaced. One replacement stands in for one member only. */
-  #replaced: string | undefined;
+  #lastChange: { version: string; ready: boolean; at: number } | undefined;
 
   /** `chance` gives numbers in [0, 1), for jitter. */
   constructor(rules: MembershipRules, chance: () => number) {
     this.#rules = rules;
+    this.pod = new OwnPod(rules);
+    this.arrivals = new Arrivals(rules);
     this.#entry = new OwnEntry(rules, chance);
-    this.#pod = new OwnPod(rules);
-    this.#dead = new DeadMembers(rules.self, rules.deadMemberTimeoutMs);
-  }
-
-  /** As last seen. */
-  get ownPod(): PodFacts | undefined {
-    return this.#pod.facts;
+    this.#dead = new DeadMembers(rules, chance);
+    this.#absent = new AbsentPeers(rules.adopted?.peers ?? []);
+    this.#changes = new Notices(rules.adopted !== undefined);
   }
 
   observe(copies: Copies, now: number): Placement {
-    const { self, slots, names, title } = this.#rules;
+    const { self, slots, names, title, adopted } = this.#rules;
     const { list, pods } = copies;
     const entry = this.#entry;
     const clock = new Clock(now);
-    this.#pod.observe(pods);
-    const situation = { ...copies, ownPod: this.#pod.facts, barred: this.#pod.barred(pods !== undefined, clock) };
+    this.pod.observe(pods);
+    const situation = {
+      ...copies,
+      cliquePods: pods?.filter(({ clique }) => clique === self.clique),
+      ownPod: this.pod.facts,
+      barred: this.pod.barred(pods !== undefined, clock),
+    };
     if (entry.observe(situation, now) && !entry.leaving) {
       const message = `this node's entry in ${title} was removed or changed by somebody else`;
-      this.#warnings.push({ type: 'Warning', reason: 'EntryLost', message });
+      this.#notices.push({ type: 'Warning', reason: 'EntryLost', message });
     }
+    this.#dead.observe(situation, entry.held, now);
+    this.#replacement.observe(situation);
+    this.arrivals.observe(situation);
 
     const { peers, skipped } = readPeers(entriesOf(list), self, slots);
-    const own = { index: entry.held, lost: entry.held !== undefined && entry.standing.kind !== 'listed' };
-    const expected = this.#absent.include(peers, pods ?? [], own, now);
-    clock.reached(this.#absent.nextExpiry);
-    this.#dead.observe(pods ? entriesOf(list) : [], pods ?? [], entry.held, now);
     this.#observed = { situation, clock, skipped };
-    return placementOf(entry.standing, names ? expected : peers, list, this.#rules, entry.pacing.trouble);
+    if (adopted && list.kind === 'unknown') return { kind: 'placed', layout: adopted };
+    const own = { index: entry.held, lost: entry.held !== undefined && entry.standing.kind !== 'listed' };
+    const expected = names ? this.#absent.include(peers, situation.cliquePods, own, clock) : peers;
+    return placementOf(entry.standing, expected, list, this.#rules, entry.pacing.trouble);
   }
 
   /** For the time of the last `observe`. */
-  plan(view: NodeView, wallClock: number): Plan {
+  plan(view: NodeView): Plan {
     if (!this.#observed) throw new Error('a turn observes before it plans');
     const { situation, clock, skipped } = this.#observed;
-    const { leaving, standing, pacing } = this.#entry;
-    const { label } = this.#pod;
-    const dead = leaving ? undefined : this.#dead.judge((...of) => this.#replaces(situation, ...of), clock, wallClock);
-    const listPlan = this.#entry.plan(situation, view.ready, dead ?? {}, clock);
-    const lastAnnotations = listPlan.left ? this.#pod.lastAnnotations() : undefined;
-    const warnings = this.#warnings.splice(0);
+    const { ownPod } = situation;
+    const { leaving, standing } = this.#entry;
+    const { mark, remove, ...deadPlan } = leaving
+      ? NO_DEAD_MEMBERS
+      : this.#dead.plan(ownPod, (pod) => this.#replacement.replaces(pod, standing), clock);
+    // With an earlier IMEX's connections on the pod, a Ready entry would make the domain look connected.
+    const ready = view.ready && !this.pod.hasStaleEvidence(view);
+    const listPlan = this.#entry.plan(situation, ready, { mark, remove }, clock);
+    const podPlan = leaving
+      ? this.pod.lastPlan(listPlan.left)
+      : this.pod.plan(view, standing, this.#replacement.annotations(ownPod), this.arrivals.forming, clock);
+    const notices = this.#notices.splice(0);
     return {
       ...listPlan,
-      probes: dead?.probes ?? [],
-      label: label.kind === 'due' && !leaving,
-      annotations: leaving ? lastAnnotations : this.#pod.annotations(view, standing, this.#replaced),
-      warnings,
-      events: [...warnings, ...this.#notices.after(view, clock.now)],
-      troubles: {
-        api: [
-          label.kind === 'due' ? label.failure : undefined,
-          pacing.trouble && `${this.#rules.title} cannot be written: ${pacing.trouble}`,
-        ],
-        entries: skipped,
-        owner:
-          this.#entry.ownership === 'refused'
-            ? 'the cluster forbids this pod to own the clique, which may be deleted before the pod is'
-            : undefined,
-      },
+      ...podPlan,
+      ...deadPlan,
+      lookForArrivals: !leaving && this.arrivals.needsLook(view.signalPending),
+      notices,
+      events: [...notices, ...this.#changes.after(view, clock.now)],
+      troubles: this.#troubles(skipped),
       quietAt: this.#quietAt(situation, view.ready, clock.now),
       restMs: this.#restMs(situation),
       wakeAt: clock.wakeAt,
@@ -121,58 +128,59 @@ export class Membership {
   }
 
   settle(write: ListWrite, outcome: WriteOutcome, now: number): void {
-    this.#entry.settle(write, outcome, now);
-    const perhapsApplied = outcome.kind === 'applied' || outcome.kind === 'failed';
-    if (perhapsApplied && write.kind !== 'mark-dead' && 'dead' in write && write.dead) this.#replaced = write.dead.node;
-    const notice = outcome.kind === 'applied' && noticeOfWrite(write);
-    if (notice) this.#warnings.push(notice);
+    if (this.#entry.settle(write, outcome, now)) {
+      const message = `a webhook or a controller keeps undoing this node's entry in ${this.#rules.title}, which is now written more slowly`;
+      this.#notices.push({ type: 'Warning', reason: 'EntryUndone', message });
+    }
+    if (outcome.kind !== 'applied') return;
+    if (write.kind === 'mark-dead') this.#dead.marked(write.dead, now);
+    this.#notices.push(...noticeOfWrite(write));
+  }
+
+  settleSuspicion(write: SuspicionWrite, outcome: WriteOutcome, now: number): void {
+    this.#dead.settle(write, outcome, now);
+    if (outcome.kind === 'applied') this.#notices.push(...noticeOfSuspicion(write, this.#rules.self.node));
   }
 
   probed(probe: Probe, result: ProbeResult, now: number): void {
     this.#dead.record(probe, result, now);
   }
 
-  /** With the pod that the server has answered, or with why it has not. */
-  labelled(result: PodFacts | string, now: number): void {
-    if (typeof result === 'string') this.#pod.label = { kind: 'due', failure: result };
-    else this.#pod.labelled(result, now);
-  }
-
-  /** With the pod that the server has answered. */
-  annotated(pod: PodFacts): void {
-    this.#pod.facts = pod;
-  }
-
   leave(): void {
     this.#entry.leave();
+  }
+
+  #troubles(skipped: string[]): Plan['troubles'] {
+    const { pacing, ownership } = this.#entry;
+    const { label } = this.pod;
+    const unowned = 'the cluster does not let this pod own the clique, which may be deleted before the pod is';
+    return {
+      api: [
+        label.kind === 'due' ? label.failure : undefined,
+        pacing.trouble && `${this.#rules.title} cannot be written: ${pacing.trouble}`,
+        this.#dead.trouble,
+      ],
+      entries: skipped,
+      owner: ownership === 'refused' ? unowned : undefined,
+    };
   }
 
   #quietAt({ list }: Situation, ready: boolean, now: number): number {
     const version = list.kind === 'stored' ? list.version : list.kind;
     const last = this.#lastChange;
-    this.#lastChange = last?.list === version && last.ready === ready ? last : { list: version, ready, at: now };
+    this.#lastChange = last?.version === version && last.ready === ready ? last : { version, ready, at: now };
     return this.#lastChange.at + QUIET_MS;
   }
 
-  /** Only a joiner near the head of the queue, and a writer that awaits its answer, are in a hurry. */
+  /** In a hurry are a writer that awaits its answer, and whoever waits for the next few joins: to join, or to signal. */
   #restMs({ pods = [], barred }: Situation): Plan['restMs'] {
     const { leaving, pacing, standing, ahead } = this.#entry;
     if (leaving || barred) return { list: 0, pods: 0 };
     const usual = restMs(pods.length - 1);
     if (pacing.awaitsCopy) return { list: 0, pods: usual };
-    return { list: standing.kind === 'listed' ? usual : restMs(ahead - 1), pods: usual };
-  }
-
-  #replaces({ pods = [], ownPod }: Situation, node: string, pod: PodFacts, unreadySince: number): boolean {
-    const { kind } = this.#entry.standing;
-    if (kind === 'full') return true;
-    if (!ownPod || kind !== 'listed') return false;
-    const replaced = this.#replaced ?? ownPod.annotations[REPLACED_ANNOTATION] ?? node;
-    // After a server's error, two replacements can both believe that they removed one member. The first by UID did.
-    const shared = pods.some(
-      ({ annotations, uid }) => annotations[REPLACED_ANNOTATION] === replaced && uid < ownPod.uid,
-    );
-    if (replaced !== node && !shared) return false;
-    return Date.parse(ownPod.createdAt) >= unreadySince && ownPod.createdAt > pod.createdAt;
+    // A status also changes with every other clique's members.
+    const arriving = this.#rules.store === 'clique' ? this.arrivals.count : 0;
+    const awaited = standing.kind === 'listed' ? arriving || pods.length : ahead;
+    return { list: restMs(awaited - 1), pods: usual };
   }
 }

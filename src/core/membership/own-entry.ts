@@ -1,6 +1,7 @@
 import { entriesOf, type Entry, type StoredList } from '../model/entry.ts';
+import { RETURN_DELAY, RETURN_GRACE_MS } from '../timing.ts';
 import type { ListWrite, WriteOutcome } from './list-write.ts';
-import { EntryLosses, RETURN_GRACE_MS, WritePacing, type Clock } from './pacing.ts';
+import { Repeats, WritePacing, type Clock } from './pacing.ts';
 import { joinWait, leaveWait, podsAhead } from './queue.ts';
 import {
   findStanding,
@@ -10,6 +11,12 @@ import {
   type Situation,
   type Standing,
 } from './standing.ts';
+
+/** Against a writer that takes the entry away or undoes it, such as a controller that prunes the list. */
+const FIGHT = { ...RETURN_DELAY, free: 1, forgetMs: 60_000 };
+const WRITES_BEFORE_WARNING = 4;
+/** Against an IMEX that keeps turning unready. Only Ready waits, so the entry errs on the safe side. */
+const FLAPPING = { free: 3, firstMs: 1000, longestMs: 8000, forgetMs: 5000 };
 
 /** Other members' entries that are to be changed. */
 export interface DeadEntries {
@@ -42,7 +49,11 @@ export class OwnEntry {
   leaving: { refusedAt: number; relisted: boolean } | undefined;
   readonly pacing: WritePacing;
   readonly #rules: MembershipRules;
-  readonly #losses = new EntryLosses();
+  readonly #losses = new Repeats(FIGHT);
+  readonly #flaps = new Repeats(FLAPPING);
+  /** Applied writes of the present readiness. One is enough, unless somebody undoes it. */
+  #writes = new Repeats(FIGHT);
+  #ownerSent = false;
   #length = { value: -1, since: 0 };
   #ready = false;
   /** When a write failed that may have added the entry. */
@@ -51,13 +62,18 @@ export class OwnEntry {
   constructor(rules: MembershipRules, chance: () => number) {
     this.#rules = rules;
     this.pacing = new WritePacing(chance);
+    this.held = rules.adopted?.self.index;
   }
 
   /** True if the entry has just been lost. */
   observe(situation: Situation, now: number): boolean {
     const { list, pods = [], ownPod } = situation;
     const wasListed = this.standing.kind === 'listed';
-    const standing = (this.standing = findStanding(situation, this.#rules, this.held, this.#needsOwner(situation)));
+    const needsOwner = this.#needsOwner(situation);
+    const standing = findStanding(situation, this.#rules, this.held, needsOwner && !this.#ownerSent);
+    this.standing = standing;
+    // A webhook has taken the reference off.
+    if (standing.kind === 'listed' && !wasListed && needsOwner && this.#ownerSent) this.ownership = 'refused';
     const length = standing.kind === 'unknown' ? -1 : entriesOf(list).length;
     if (length !== this.#length.value) this.#length = { value: length, since: now };
     this.ahead = standing.kind !== 'listed' && ownPod ? podsAhead(ownPod, pods, list, this.#rules.slots) : 0;
@@ -68,20 +84,23 @@ export class OwnEntry {
 
   leave(): void {
     this.leaving ??= { refusedAt: -Infinity, relisted: false };
-    this.pacing.hurry();
+    this.pacing.endBackoff();
   }
 
   plan(situation: Situation, ready: boolean, dead: DeadEntries, clock: Clock): ListPlan {
     const { pacing, leaving } = this;
     const { list } = situation;
-    if (ready !== this.#ready) pacing.hurry();
+    if (ready !== this.#ready) {
+      pacing.hurry(clock.now);
+      this.#writes = new Repeats(FIGHT);
+    }
     this.#ready = ready;
     const plan: ListPlan = { write: undefined, relist: false, left: false };
     if (list.kind === 'unknown') return plan;
 
     const version = list.kind === 'stored' ? list.version : 'absent';
     plan.relist = pacing.isCopyOverdue(version, clock);
-    const next = leaving ? this.#removal(situation, leaving.refusedAt) : this.#nextWrite(situation, dead);
+    const next = leaving ? this.#removal(situation, leaving.refusedAt) : this.#nextWrite(situation, dead, clock);
     if (next && clock.reached(Math.max(next.notBefore ?? -Infinity, pacing.permittedAt))) {
       pacing.begin(version);
       plan.write = next.write;
@@ -97,18 +116,30 @@ export class OwnEntry {
     return plan;
   }
 
-  settle(write: ListWrite, outcome: WriteOutcome, now: number): void {
+  /** True, once in a fight, if the entry keeps being undone. */
+  settle(write: ListWrite, outcome: WriteOutcome, now: number): boolean {
     const { trouble } = this.pacing;
     this.pacing.settle(outcome, now);
     if (write.kind === 'leave' && outcome.kind === 'refused' && this.leaving) this.leaving.refusedAt = now;
-    if (!('owner' in write)) return;
+    if ('owner' in write) this.#settleJoin(write, outcome, trouble, now);
+    if (outcome.kind !== 'applied' || !('entry' in write || write.kind === 'set-status')) return false;
 
+    const ready = 'entry' in write ? write.entry.ready : write.ready;
+    if (ready) this.#flaps.calmSince = now;
+    else if (write.kind === 'set-status') this.#flaps.note(now);
+    if (ready !== this.#ready) return false;
+    this.#writes.note(now);
+    return this.#writes.count === WRITES_BEFORE_WARNING;
+  }
+
+  #settleJoin(write: { owner: boolean }, outcome: WriteOutcome, trouble: string | undefined, now: number): void {
     if (outcome.kind === 'failed') this.#doubtedAt = now;
+    this.#ownerSent ||= outcome.kind === 'applied' && write.owner;
     if (outcome.kind === 'forbidden' && write.owner) {
       this.ownership = 'doubted';
       // No trouble yet: the next write shows whether the owner reference was the cause.
       this.pacing.trouble = trouble;
-      this.pacing.hurry();
+      this.pacing.endBackoff();
     } else if (this.ownership === 'doubted') {
       if (outcome.kind === 'applied') this.ownership = 'refused';
       if (outcome.kind === 'forbidden') this.ownership = 'wanted';
@@ -120,7 +151,7 @@ export class OwnEntry {
     return this.#rules.store === 'clique' && this.ownership === 'wanted' && !owns;
   }
 
-  #nextWrite(situation: Situation, { mark, remove }: DeadEntries): TimedWrite | undefined {
+  #nextWrite(situation: Situation, { mark, remove }: DeadEntries, clock: Clock): TimedWrite | undefined {
     const { standing } = this;
     const { self, slots } = this.#rules;
     const ready = this.#ready;
@@ -128,22 +159,29 @@ export class OwnEntry {
     const entryAt = (index: number): Entry => ({ ...self, index, ready: ready && index === this.held });
     // Only an unlisted node can stand before a list that does not exist.
     const list = situation.list as StoredList;
+    const rewriteAt = this.#writes.nextAt;
+    const returnAt = Math.max(this.#losses.nextAt, rewriteAt);
     const marking: TimedWrite | undefined = mark && { write: { kind: 'mark-dead', list, dead: mark } };
 
     switch (standing.kind) {
       case 'unknown':
         return undefined;
       case 'listed':
-        if (standing.own.ready !== ready) return { write: { kind: 'set-status', list, own: standing.own, ready } };
+        if (
+          standing.own.ready !== ready &&
+          clock.reached(Math.max(rewriteAt, ready ? this.#flaps.nextAt : -Infinity))
+        ) {
+          return { write: { kind: 'set-status', list, own: standing.own, ready } };
+        }
         return remove ? { write: { kind: 'remove-dead', list, dead: remove } } : marking;
       case 'outdated': {
         const write: ListWrite = { kind: 'take-over', list, old: standing.own, entry: entryAt(standing.index), owner };
-        return { write, notBefore: this.#losses.returnAt };
+        return { write, notBefore: returnAt };
       }
       case 'unlisted': {
         const entry = entryAt(standing.slot.index);
         const waitMs = joinWait(this.ahead, situation.latencyMs) + (standing.slot.lastResort ? RETURN_GRACE_MS : 0);
-        const notBefore = Math.max(this.#length.since + waitMs, this.#losses.returnAt);
+        const notBefore = Math.max(this.#length.since + waitMs, returnAt);
         if (situation.list.kind === 'absent') return { write: { kind: 'create', entry, owner }, notBefore };
         return { write: { kind: 'join', list, entry, owner, stale: standing.own }, notBefore };
       }

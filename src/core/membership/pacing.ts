@@ -1,13 +1,11 @@
-import { apiBackoff, backoff } from '../timing.ts';
+import { apiBackoff, backoff, type BackoffRange } from '../timing.ts';
 import type { WriteOutcome } from './list-write.ts';
 
 /** How long the watch gets to bring the copy that explains an outcome. */
 const COPY_PATIENCE_MS = 1000;
 
-const RETURN_DELAY = { firstMs: 500, longestMs: 8000 };
-const FORGET_LOSSES_MS = 60_000;
-/** Longer than any daemon delays its return. */
-export const RETURN_GRACE_MS = 15_000;
+/** A state that keeps changing may cut the backoff after errors short only a few times. */
+const HURRIES = { free: 3, firstMs: 1000, longestMs: 8000, forgetMs: 30_000 };
 
 /** The time of one turn. It remembers the earliest time that was asked about and has not come yet. */
 export class Clock {
@@ -24,18 +22,29 @@ export class Clock {
   }
 }
 
-/** Remembers when this daemon's entry was taken away, as by a controller that prunes or wipes the list. */
-export class EntryLosses {
-  /** Each loss in a row makes the return slower, so that a fight with another writer stays cheap. */
-  returnAt = -Infinity;
-  #count = 0;
-  #lostAt = -Infinity;
+export interface RepeatRule extends BackoffRange {
+  /** So many in a row cost no wait. */
+  free: number;
+  /** A calm this long ends the row. */
+  forgetMs: number;
+}
+
+/** Something that may happen now and then, and is answered ever more slowly if it keeps happening. */
+export class Repeats {
+  count = 0;
+  /** When the answer to the last one may go. */
+  nextAt = -Infinity;
+  calmSince = -Infinity;
+  readonly #rule: RepeatRule;
+
+  constructor(rule: RepeatRule) {
+    this.#rule = rule;
+  }
 
   note(now: number): void {
-    if (now - this.#lostAt > FORGET_LOSSES_MS) this.#count = 0;
-    this.returnAt = now + backoff(this.#count, RETURN_DELAY);
-    this.#count += 1;
-    this.#lostAt = now;
+    this.count = now - this.calmSince > this.#rule.forgetMs ? 1 : this.count + 1;
+    this.nextAt = now + backoff(this.count - this.#rule.free, this.#rule);
+    this.calmSince = now;
   }
 }
 
@@ -50,6 +59,7 @@ export class WritePacing {
   #awaited: { until: number; outcome: WriteOutcome } | undefined;
   #failures = 0;
   #retryAt = -Infinity;
+  readonly #hurries = new Repeats(HURRIES);
 
   constructor(chance: () => number) {
     this.#chance = chance;
@@ -103,7 +113,13 @@ export class WritePacing {
   }
 
   /** There is something new to write, which does not wait behind the backoff of something old. */
-  hurry(): void {
+  hurry(now: number): void {
+    if (this.#retryAt <= now) return;
+    this.#hurries.note(now);
+    this.#retryAt = Math.min(this.#retryAt, this.#hurries.nextAt);
+  }
+
+  endBackoff(): void {
     this.#retryAt = -Infinity;
   }
 

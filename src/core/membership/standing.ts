@@ -1,7 +1,7 @@
 import { canonicalAddress } from '../model/address.ts';
 import { entriesOf, type Entry, type MemberList, type Self } from '../model/entry.ts';
-import { layoutByAddresses, layoutByNames, type Member, type Placement } from '../model/layout.ts';
-import type { PodFacts } from '../model/pod.ts';
+import { layoutByAddresses, layoutByNames, type Layout, type Member, type Placement } from '../model/layout.ts';
+import { currentPod, type PodFacts } from '../model/pod.ts';
 import { chooseSlot, slotHolders, type SlotChoice } from './slots.ts';
 
 export interface MembershipRules {
@@ -16,6 +16,8 @@ export interface MembershipRules {
   /** The object that holds the list, as messages name it. */
   title: string;
   deadMemberTimeoutMs: number;
+  /** Of an IMEX that an earlier supervisor has started. */
+  adopted: Layout | undefined;
 }
 
 /** What the watches hold. */
@@ -25,12 +27,15 @@ export interface Copies {
   listedAt: number;
   /** The pods whose daemons write the list; undefined until they have been read. */
   pods: readonly PodFacts[] | undefined;
+  /** False while a watch is failing. */
+  inContact: boolean;
   /** How long the server took over this daemon's last write. */
   latencyMs: number;
 }
 
 /** What one turn knows. */
 export interface Situation extends Copies {
+  cliquePods: readonly PodFacts[] | undefined;
   /** Undefined until it has been labelled or listed. */
   ownPod: PodFacts | undefined;
   /** Why this daemon may not take an entry now, such as a pod that is not labelled yet. */
@@ -50,13 +55,15 @@ export function hasOwnAddress(entry: Entry, self: Self): boolean {
   return canonicalAddress(entry.address) === self.address;
 }
 
-/** A force-deleted pod can run on for a moment beside its successor, and must leave the entry to it. */
+/**
+ * A force-deleted pod can run on for a moment beside its successor, and must leave the entry to it. Of two pods from
+ * the same second, both daemons pick the same.
+ */
 export function hasSuccessor({ pods = [], ownPod }: Situation, self: Self): boolean {
-  const own = pods.find((pod) => pod.uid === ownPod?.uid && !pod.terminating);
-  return pods.some(
-    (pod) =>
-      pod.node === self.node && pod.uid !== ownPod?.uid && !pod.terminating && pod.createdAt > (own?.createdAt ?? ''),
+  const current = currentPod(
+    pods.filter(({ node, terminating, ended }) => node === self.node && !terminating && !ended),
   );
+  return current !== undefined && current.uid !== ownPod?.uid;
 }
 
 /** `held` is the index that this daemon last had, and `needsOwner` whether its pod has yet to own the list. */

@@ -7,7 +7,7 @@ const LAST_HOLD_MS = 8000;
 /** A request beside those to the member list. It is asked for in each turn for as long as it is needed. */
 export interface BackgroundWrite {
   /** Writes about one subject go one at a time. */
-  subject: 'label' | 'annotations' | 'events' | 'claim';
+  subject: 'label' | 'annotations' | 'arrivals' | 'events' | 'claim';
   /** It waits for this time, which may move on, but for 30 s at most. */
   heldUntil?: number;
   /** After the last write about the subject. */

@@ -4,9 +4,16 @@ import {
   STATUS_SHAPE,
   storedEntry,
   type ListWrite,
+  type WriteOutcome,
 } from '../../core/membership/list-write.ts';
-import { CLIQUE_LABEL, DOMAIN_LABEL, type MemberList, type StoredList } from '../../core/model/entry.ts';
-import type { ApiRequest } from '../../kube/client.ts';
+import {
+  CLIQUE_LABEL,
+  DAEMONSET_LABEL,
+  DOMAIN_LABEL,
+  type MemberList,
+  type StoredList,
+} from '../../core/model/entry.ts';
+import type { ApiError, ApiRequest } from '../../kube/client.ts';
 import type { Selection } from '../../kube/list.ts';
 import {
   NVIDIA_API,
@@ -38,13 +45,20 @@ export interface ListStore {
   request(write: ListWrite, pod: { name: string; uid: string }): ApiRequest;
 }
 
-export function cliqueStore(domain: DomainIdentity, namespace: string): ListStore {
+/** Whom the daemon serves: one ComputeDomain or, as a static daemon, the ComputeDomainDaemonSet with that UID. */
+interface Served {
+  domain: DomainIdentity;
+  isStatic: boolean;
+}
+
+export function cliqueStore(served: Served, namespace: string): ListStore {
+  const { domain } = served;
   const name = `${domain.uid}.${domain.clique}`;
   const path = resourcePath(NVIDIA_API, 'computedomaincliques', namespace);
   return {
     title: `ComputeDomainClique ${namespace}/${name}`,
     selection: { path, fieldSelector: `metadata.name=${name}` },
-    podSelector: `${DOMAIN_LABEL}=${domain.uid},${CLIQUE_LABEL}=${domain.clique}`,
+    podSelector: `${daemonSelector(served)},${CLIQUE_LABEL}=${domain.clique}`,
     read: (object) => (object ? stored(object, object.daemons) : { kind: 'absent' }),
     request(write, pod) {
       // Neither `controller` nor `blockOwnerDeletion`: the clique must never hold up a pod's deletion.
@@ -57,7 +71,7 @@ export function cliqueStore(domain: DomainIdentity, namespace: string): ListStor
           body: listPatch(write, CLIQUE_SHAPE, owner),
         };
       }
-      const labels = { [DOMAIN_LABEL]: domain.uid, [CLIQUE_LABEL]: domain.clique };
+      const labels = { [labelOf(served)]: domain.uid, [CLIQUE_LABEL]: domain.clique };
       const metadata = { name, labels, ...(write.owner && { ownerReferences: [owner] }) };
       const daemons = [storedEntry(write.entry, CLIQUE_SHAPE)];
       return { verb: 'create', path, body: { apiVersion: NVIDIA_API, kind: 'ComputeDomainClique', metadata, daemons } };
@@ -87,6 +101,22 @@ export function statusStore(domain: DomainIdentity): ListStore {
       return { verb: 'patch', patchType: 'json', path: `${path}/${domain.name}/status`, body };
     },
   };
+}
+
+/** Selects the daemon pods of all cliques. */
+export function daemonSelector(served: Served): string {
+  return `${labelOf(served)}=${served.domain.uid}`;
+}
+
+function labelOf({ isStatic }: Served): string {
+  return isStatic ? DAEMONSET_LABEL : DOMAIN_LABEL;
+}
+
+export function outcomeOf({ code, message, retryAfterMs }: ApiError): WriteOutcome {
+  // A failed JSON Patch test comes back as 422.
+  if (code === 404 || code === 409 || code === 422) return { kind: 'refused', message };
+  if (code === 403) return { kind: 'forbidden', message };
+  return { kind: code === 429 ? 'throttled' : 'failed', message, retryAfterMs };
 }
 
 function stored({ metadata = {} }: KubeObject, entries: StoredEntry[] | undefined): StoredList {

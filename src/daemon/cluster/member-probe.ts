@@ -1,4 +1,4 @@
-import type { PortState, Probe, ProbeResult } from '../../core/membership/dead-members.ts';
+import { isAnswer, type PortState, type Probe, type ProbeResult } from '../../core/membership/port-evidence.ts';
 
 export interface MemberPorts {
   peerPort: number;
@@ -6,12 +6,19 @@ export interface MemberPorts {
   connect: (address: string, port: number) => Promise<PortState>;
 }
 
+/** Witnesses are asked only after silence, and all but the first only if that one is silent too. */
 export async function probeMember({ address, witnesses }: Probe, ports: MemberPorts): Promise<ProbeResult> {
-  const [peerPort, httpPort, ...others] = await Promise.all([
+  const [peerPort, httpPort] = await Promise.all([
     ports.connect(address, ports.peerPort),
-    witnesses ? ports.connect(address, ports.httpPort) : ('unknown' as const),
-    ...(witnesses ?? []).map((witness) => ports.connect(witness, ports.peerPort)),
+    ports.connect(address, ports.httpPort),
   ]);
-  const witnessed = others.length === 0 || others.some((state) => state === 'accepted' || state === 'refused');
+  const someAnswer = async (addresses: readonly string[]): Promise<boolean> =>
+    (await Promise.all(addresses.map((witness) => ports.connect(witness, ports.peerPort)))).some(isAnswer);
+  const witnessed =
+    isAnswer(peerPort) ||
+    isAnswer(httpPort) ||
+    witnesses.length === 0 ||
+    (await someAnswer(witnesses.slice(0, 1))) ||
+    (await someAnswer(witnesses.slice(1)));
   return { peerPort, httpPort, witnessed };
 }

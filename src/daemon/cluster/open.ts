@@ -1,4 +1,4 @@
-import { PROBE_DEADLINE_MS } from '../../core/membership/dead-members.ts';
+import { MEMBER_PROBE_DEADLINE_MS } from '../../core/timing.ts';
 import { KubeClient } from '../../kube/client.ts';
 import { findCredentials } from '../../kube/credentials.ts';
 import type { ClusterSettings } from '../../settings/settings.ts';
@@ -14,7 +14,7 @@ const REQUEST_VERBOSITY = 6;
 
 export async function openCluster(
   cluster: ClusterSettings,
-  { settings, config, log, measure }: SourceContext,
+  { settings, config, log, measure, adopted }: SourceContext,
 ): Promise<MemberSource> {
   const client = new KubeClient(await findCredentials({ kubeconfig: cluster.kubeconfig }), {
     userAgent: USER_AGENT,
@@ -28,7 +28,7 @@ export async function openCluster(
   const ports: MemberPorts = {
     peerPort: config.peerPort,
     httpPort: settings.http?.port ?? DEFAULT_HTTP_PORT,
-    connect: (address, port) => probePort(address, port, PROBE_DEADLINE_MS),
+    connect: (address, port) => probePort(address, port, MEMBER_PROBE_DEADLINE_MS),
   };
-  return new ClusterSource({ client, cluster, slots: settings.slots, ports, log, measure });
+  return new ClusterSource({ client, cluster, slots: settings.slots, ports, log, measure, adopted });
 }

@@ -34,10 +34,10 @@ export class Watches {
   }
 
   /** The pods are listed after the own one is labelled, so that of two daemons that start together one sees the other. */
-  followPods(labelled: Pod): void {
-    if (this.#followsPods) return this.pods.offer(labelled);
+  followPods(labelled?: Pod): void {
+    if (!this.#followsPods) this.pods.start(labelled?.metadata?.resourceVersion);
+    else if (labelled) this.pods.offer(labelled);
     this.#followsPods = true;
-    this.pods.start(labelled.metadata?.resourceVersion);
   }
 
   stop(): void {
@@ -50,6 +50,7 @@ export class Watches {
       list: this.#memberList(),
       listedAt: this.list.listedAt,
       pods: this.pods.lists > 0 ? this.pods.objects : undefined,
+      inContact: !this.list.error && !this.pods.error,
       latencyMs: this.#client.writeLatencyMs,
     };
   }

@@ -1,9 +1,12 @@
 // Transcripts of one daemon's part in a list: copies in, writes out.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { CLIQUE_SHAPE, listPatch } from '../../../../src/core/membership/list-write.ts';
 import { leaveWait } from '../../../../src/core/membership/queue.ts';
 import { readPeers } from '../../../../src/core/membership/slots.ts';
-import { entry, pod, SELF, SILENT, Transcript } from './transcript.ts';
+import { layoutByNames } from '../../../../src/core/model/layout.ts';
+import { slotNames } from '../../../../src/core/model/names.ts';
+import { entry, pod, SELF, Transcript } from './transcript.ts';
 
 test('a newcomer takes the lowest free index of its own clique', () => {
   assert.equal(new Transcript().see(entry('a', 0), entry('b', 2), entry('x', 1, { clique: 'd' })).next(), '0 join 1');
@@ -102,7 +105,7 @@ test('a forbidden owner reference is dropped, unless the write is forbidden with
     (kind) => t.next() && t.settle(kind).write.owner,
   );
   assert.deepEqual(owners, [true, false, true, false]);
-  assert.match(t.turn().troubles.owner, /forbids this pod to own/);
+  assert.match(t.turn().troubles.owner, /does not let this pod own/);
 });
 
 test("leaving removes the own entry and not a successor's", () => {
@@ -139,74 +142,128 @@ test('entries that cannot be given to IMEX are skipped, each with its reason', (
   for (const [at, reason] of reasons.entries()) assert.match(skipped[at], reason);
 });
 
-/** `a` has been unready since 1 s. Our pod was created at `createdAt`. */
-function besideDead(createdAt, rules) {
-  const t = new Transcript(rules);
-  t.now = 1000;
-  t.pods = [pod('z', { createdAt }), pod('a', { unreadySince: 1000 }), pod('b'), pod('c')];
-  return t;
-}
-
-test('a silent member is marked after 10 s, lower indices first, and only once if it writes Ready again', () => {
-  const t = besideDead(0).see(entry('b', 0), entry('z', 1), entry('a', 2, { ready: true }));
-  assert.equal(t.next(), '14000 mark-dead a');
-  t.settle('applied')
-    .see(entry('z', 1), entry('a', 2))
-    .see(entry('z', 1), entry('a', 2, { ready: true }));
-  assert.equal(t.next(), undefined);
-  t.pods[1] = pod('a', { unreadySince: t.now });
-  assert.match(t.next(), /mark-dead a/);
-});
-
-test('a member whose peer port accepts is not marked, however unready its pod', () => {
-  const t = Object.assign(besideDead(0), { ports: { ...SILENT, peerPort: 'accepted' } });
-  assert.equal(t.see(entry('z', 1), entry('a', 2, { ready: true })).next(), undefined);
-});
-
-test('a daemon that waits for a slot replaces the dead member in one write, after the timeout', () => {
-  const t = besideDead(0).see(entry('b', 0), entry('a', 1), entry('c', 2));
-  assert.equal(t.placement.reason, 'WaitingForSlot');
-  assert.equal(t.next(), '61000 join 1 a');
-});
-
-test('a seated daemon removes a dead member only if its pod is younger than the failure, and only one', () => {
-  assert.equal(besideDead(0).see(entry('z', 0), entry('a', 1)).next(), undefined);
-  const t = besideDead(5000);
-  t.pods.push(pod('d', { unreadySince: 1000 }));
-  assert.equal(t.see(entry('z', 0), entry('a', 1), entry('d', 2)).next(), '61000 remove-dead a');
-  assert.equal(t.settle('applied').see(entry('z', 0), entry('d', 2)).next(), undefined);
-});
-
-test('a removal that is throttled has replaced nobody', () => {
-  const t = besideDead(5000);
-  t.pods.push(pod('d', { unreadySince: 1000 }));
-  assert.equal(t.see(entry('z', 0), entry('a', 1), entry('d', 2)).next(), '61000 remove-dead a');
-  assert.match(t.settle('throttled').see(entry('z', 0), entry('d', 2)).next(), /remove-dead d/);
-});
-
-test('of two replacements that may each have removed the same member, exactly one removes the other', () => {
-  const beside = (rival) => {
-    const t = besideDead(5000);
-    t.pods.push(pod('d', { unreadySince: 1000 }));
-    assert.equal(t.see(entry('z', 0), entry('a', 1), entry('d', 2)).next(), '61000 remove-dead a');
-    t.pods.push(pod('r', { uid: rival, notes: { replaced: 'a' } }));
-    return t.settle('failed').see(entry('z', 0), entry('d', 2)).next();
-  };
-  assert.match(beside('y'), /remove-dead d/);
-  assert.equal(beside('zz'), undefined);
-});
-
-for (const [name, change] of Object.entries({
-  'its peer port refuses': (t) => (t.ports = { ...SILENT, peerPort: 'refused' }),
-  'its HTTP port answers': (t) => (t.ports = { ...SILENT, httpPort: 'accepted' }),
-  'we reach no healthy member either': (t) => (t.ports = { ...SILENT, witnessed: false }),
-  'our own connect fails': (t) => (t.ports = { ...SILENT, peerPort: 'unknown' }),
-  'it has no pod, which is for the controller': (t) => t.pods.splice(1, 1),
-  'DEAD_MEMBER_TIMEOUT is 0': (t) => (t.membership = new Transcript({ deadMemberTimeoutMs: 0 }).membership),
-})) {
-  test(`a member keeps its slot when ${name}`, () => {
-    const t = besideDead(5000);
-    change(t);
-    assert.equal(t.see(entry('b', 0), entry('a', 1), entry('c', 2)).next(), undefined);
+test('tug of war: a status that keeps being undone is written ever more slowly, with one warning', () => {
+  const t = new Transcript();
+  const reasons = [];
+  const times = Array.from({ length: 8 }, () => {
+    t.see(entry('z', 0, { ready: true })).next();
+    reasons.push(
+      ...t
+        .settle('applied')
+        .see(entry('z', 0))
+        .turn()
+        .notices.map(({ reason }) => reason),
+    );
+    return t.now;
   });
-}
+  assert.deepEqual(times, [0, 0, 500, 1500, 3500, 7500, 15_500, 23_500]);
+  assert.deepEqual(reasons, ['EntryUndone']);
+});
+
+test('tug of war: a join that is applied and leaves no entry meets the same backoff', () => {
+  const t = new Transcript();
+  const times = Array.from({ length: 5 }, () => t.see().next() && t.settle('applied').now);
+  assert.deepEqual(times, [0, 0, 500, 1500, 3500]);
+});
+
+test('tug of war: when IMEX flaps, Ready waits ever longer and NotReady never does', () => {
+  const t = new Transcript();
+  const waits = (ready) => {
+    const began = t.see(entry('z', 0, { ready: !ready })).ready(ready).now;
+    t.next();
+    return t.settle('applied').now - began;
+  };
+  const flap = () => [waits(false), waits(true)].join(' ');
+  assert.deepEqual(Array.from({ length: 8 }, flap), [
+    '0 0',
+    '0 0',
+    '0 0',
+    '0 1000',
+    '0 2000',
+    '0 4000',
+    '0 8000',
+    '0 8000',
+  ]);
+  t.now += 6000;
+  assert.equal(flap(), '0 0');
+});
+
+test('tug of war: a flapping IMEX does not turn a throttled server into a storm', () => {
+  const t = new Transcript().see(entry('z', 0, { ready: true }));
+  let writes = 0;
+  for (let now = 0; now < 10_000; now += 50) {
+    t.write = t.ready(now % 100 > 0).turn(now).write;
+    if (t.write) writes += t.settle('throttled', { retryAfterMs: 30_000 }) && 1;
+  }
+  assert.ok(writes >= 2 && writes <= 6, `${writes} writes`);
+});
+
+test('tug of war: a webhook that takes the owner reference off costs one write and a warning', () => {
+  const t = new Transcript();
+  const unowned = (...entries) => {
+    t.list = { kind: 'stored', version: String(entries.length), entries, owners: [] };
+    return t;
+  };
+  assert.deepEqual([unowned().next(), t.write.owner], ['0 join 0', true]);
+  t.settle('applied');
+  assert.deepEqual([unowned(entry('z', 0)).next(), t.placement.kind], [undefined, 'placed']);
+  assert.match(t.turn().troubles.owner, /does not let this pod own/);
+});
+
+test('tug of war: of two pods for one node from the same second, exactly one takes the entry', () => {
+  const beside = (name) => {
+    const t = new Transcript();
+    t.pods.push(pod('z', { name, uid: name, addresses: ['10.9.9.9'] }));
+    return t.see(entry('z', 0, { address: '10.9.9.9' })).next();
+  };
+  assert.deepEqual([beside('y'), beside('zz')], ['0 take-over 0', undefined]);
+});
+
+test('tug of war: while the list is wiped every 2 s no peer leaves the hosts file, and one with a Ready pod never does', () => {
+  const t = new Transcript();
+  t.pods.push(pod('a'), pod('b', { unreadySince: 0 }));
+  t.see(entry('z', 0), entry('a', 1), entry('b', 2));
+  for (; t.now < 60_000; t.now += 2000) assert.equal(t.see().see(entry('z', 0)).placement.layout.hosts.size, 3);
+  t.next();
+  assert.deepEqual(
+    t.placement.layout.peers.map(({ node }) => node),
+    ['a'],
+  );
+});
+
+test('poison entry: a value that no test could match is pinned by the version', () => {
+  const pinsOf = (poison) => {
+    const t = new Transcript().see(entry('a', 0), poison);
+    t.next();
+    return listPatch(t.write, CLIQUE_SHAPE, {})
+      .filter(({ op }) => op === 'test')
+      .map(({ path }) => path);
+  };
+  assert.ok(!pinsOf(entry('p', 7)).includes('/metadata/resourceVersion'));
+  for (const [field, poison] of Object.entries({
+    index: entry('p', 2 ** 63),
+    nodeName: entry('<p>', 7),
+    cliqueID: entry('p', 7, { clique: '\u2028' }),
+  })) {
+    const pins = pinsOf(poison);
+    assert.ok(pins.includes('/metadata/resourceVersion') && !pins.includes(`/daemons/1/${field}`), field);
+  }
+});
+
+const ADOPTED = layoutByNames(entry('z', 2), [entry('a', 0)], slotNames(3));
+
+test('adoption: the layout holds without the API server, and nothing that is true is written', () => {
+  const before = new Transcript().ready(true).see(entry('z', 2, { ready: true }));
+  const t = new Transcript({ adopted: ADOPTED }).ready(true);
+  Object.assign(t, { list: { kind: 'unknown', why: 'down' }, pods: undefined });
+  assert.deepEqual([t.next(), t.placement], [undefined, { kind: 'placed', layout: ADOPTED }]);
+  t.see(entry('a', 0), entry('z', 2, { ready: true })).pods = [pod('z', before.turn().annotate), pod('a')];
+  const { write, label, annotate, events } = t.turn();
+  assert.deepEqual([write, label, annotate, events], [undefined, false, undefined, []]);
+});
+
+test('adoption: after a wipe in between, the entry comes back under its index and the peers stay', () => {
+  const t = new Transcript({ adopted: ADOPTED }).ready(true);
+  assert.deepEqual([t.see().next(), t.write.entry.ready], ['0 join 2', true]);
+  assert.equal(t.settle('applied').see(entry('z', 2)).placement.layout.hosts.size, 2);
+});
