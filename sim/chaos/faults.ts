@@ -1,5 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { setTimeout as delay } from 'node:timers/promises';
+import { cutOneWay } from '../cluster/distortions.ts';
 import { kubeletHosts } from '../cluster/pod-spec.ts';
 import { tolerate } from '../control-plane/api.ts';
 import { claimAddress } from '../host/claims.ts';
@@ -7,7 +8,7 @@ import type { Steering } from '../imex/records.ts';
 import { isListWrite, isWrite, type Fault, type Match } from '../proxy/faults.ts';
 import { until } from '../until.ts';
 import type { Dice } from './dice.ts';
-import { randomSkew, type Fleet, type Member } from './fleet.ts';
+import type { Fleet, Member } from './fleet.ts';
 import { rewriteList } from './member-list.ts';
 
 export const DEAD_MEMBER_TIMEOUT_MS = 10_000;
@@ -58,7 +59,7 @@ function partition(name: string, isolate: (strike: Strike) => Heal): ChaosFault 
     const reconnect = isolate(strike);
     victim.pod.kubelet.stopProbing();
     await victim.pod.kubelet.publishReady(false);
-    const spares = await fleet.overfill([victim.pod.address]);
+    const spares = await fleet.overfill(victim.pod);
     await delay(PARTITION_MS);
     return async () => {
       await Promise.all(spares.map((spare) => fleet.dismiss(spare)));
@@ -156,7 +157,6 @@ export const FAULTS: ChaosFault[] = [
     return () => victim.pod.start();
   }),
   node('hosts file rewritten', ({ victim: { pod } }) => writeFileSync(pod.hostsFile, kubeletHosts(pod))),
-  node('clock jumps', ({ fleet, victim, dice }) => fleet.surround(victim, { clockAheadMs: randomSkew(dice) })),
   node('node leaves, another joins', async ({ fleet, victim }) => {
     await fleet.dismiss(victim);
     await fleet.add();
@@ -164,7 +164,7 @@ export const FAULTS: ChaosFault[] = [
   node('pod force-deleted', async ({ fleet, victim }) => {
     fleet.retire(victim);
     await victim.pod.delete({ force: true });
-    await fleet.add({ nodeName: victim.pod.nodeName });
+    await fleet.add(victim.pod.nodeName);
   }),
   node('node dies, another joins', (strike) => dieAndBeReplaced(strike, 0)),
   node('node dies, another joins late', (strike) => dieAndBeReplaced(strike, 1.5 * DEAD_MEMBER_TIMEOUT_MS)),
@@ -175,8 +175,8 @@ export const FAULTS: ChaosFault[] = [
 
   partition('member reaches only the API server', ({ fleet, victim }) => {
     const others = fleet.members.filter((member) => member !== victim);
-    for (const other of others) fleet.surround(other, { unreachable: [victim.pod.address] });
-    return () => others.forEach((other) => fleet.surround(other, { unreachable: [] }));
+    const mends = others.map(({ pod }) => cutOneWay(pod, victim.pod));
+    return () => mends.forEach((mend) => mend());
   }),
   partition('member is reached only by its peers', ({ victim }) => victim.proxy.inject({ kind: 'drop' })),
 ];

@@ -1,25 +1,15 @@
-import { renameSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
+import { cutOneWay, distort } from '../cluster/distortions.ts';
 import type { Domain } from '../cluster/domain.ts';
 import { PODS } from '../cluster/objects.ts';
 import type { Pod } from '../cluster/pod.ts';
 import { startProxy, type FaultProxy } from '../proxy/proxy.ts';
 import type { Dice } from './dice.ts';
 
-const PRELOAD = fileURLToPath(new URL('surroundings.cjs', import.meta.url));
 const LARGEST_SKEW_MS = 900_000;
-
-/** What `surroundings.cjs` reads. */
-interface Surroundings {
-  clockAheadMs: number;
-  unreachable: string[];
-}
 
 export interface Member {
   pod: Pod;
   proxy: FaultProxy;
-  surroundings: Surroundings;
   /** Supervisors that were killed or frozen on purpose since the container started. */
   supervisorsEnded: number;
 }
@@ -48,30 +38,24 @@ export class Fleet {
   }
 
   /** On a new node, unless one is named. */
-  async add({ nodeName = `node-${++this.#nodes}`, unreachable = [] as string[] } = {}): Promise<Member> {
-    const surroundings = { clockAheadMs: randomSkew(this.#dice), unreachable };
+  async add(nodeName = `node-${++this.#nodes}`, unreachable?: Pod): Promise<Member> {
+    const clockAheadMs = this.#dice.between(-LARGEST_SKEW_MS, LARGEST_SKEW_MS);
     const proxy = await startProxy(this.domain.plane);
     const pod = await this.domain.addPod(nodeName, { server: proxy.url, keeper: true, start: false });
-    Object.assign(pod.env, {
-      NODE_OPTIONS: `--require ${JSON.stringify(PRELOAD)}`,
-      CHAOS_SURROUNDINGS: this.#file(pod),
-    });
-    const member = { pod, proxy, surroundings, supervisorsEnded: 0 };
-    this.surround(member, {});
+    distort(pod, { clockAheadMs });
+    if (unreachable) cutOneWay(pod, unreachable);
     pod.start();
+    const member = { pod, proxy, supervisorsEnded: 0 };
     this.members.push(member);
     this.everyone.push(member);
     return member;
   }
 
   /** Adds members until the clique is full and one more waits. */
-  overfill(unreachable: string[] = []): Promise<Member[]> {
-    return Promise.all(Array.from({ length: this.domain.maxNodes - this.size + 1 }, () => this.add({ unreachable })));
-  }
-
-  surround({ pod, surroundings }: Member, change: Partial<Surroundings>): void {
-    writeFileSync(`${this.#file(pod)}.new`, JSON.stringify(Object.assign(surroundings, change)));
-    renameSync(`${this.#file(pod)}.new`, this.#file(pod));
+  overfill(unreachable?: Pod): Promise<Member[]> {
+    return Promise.all(
+      Array.from({ length: this.domain.maxNodes - this.size + 1 }, () => this.add(undefined, unreachable)),
+    );
   }
 
   /** Call before ending a member's IMEX. */
@@ -95,12 +79,4 @@ export class Fleet {
     this.dead.push(member.pod);
     await member.pod.powerOff();
   }
-
-  #file({ name }: Pod): string {
-    return join(this.domain.folder, 'pods', name, 'surroundings.json');
-  }
-}
-
-export function randomSkew(dice: Dice): number {
-  return dice.between(-LARGEST_SKEW_MS, LARGEST_SKEW_MS);
 }
