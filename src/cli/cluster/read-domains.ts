@@ -1,8 +1,16 @@
-import { CLIQUE_LABEL, DAEMONSET_LABEL, DOMAIN_LABEL, type Entry } from '../../core/model/entry.ts';
-import { readPod, type PodFacts } from '../../core/model/pod.ts';
-import { NVIDIA_API, readEntries, resourcePath, type ComputeDomainClique, type Pod } from '../../kube/objects.ts';
+import { DAEMONSET_LABEL, DOMAIN_LABEL, type Entry } from '../../core/model/entry.ts';
+import type { PodFacts } from '../../core/model/pod.ts';
 import { groupBy } from '../../text/grouping.ts';
-import { claims, findDomains, type DomainObject, type DomainTarget } from './find-domains.ts';
+import {
+  listCliques,
+  listOwnDaemons,
+  listStaticPods,
+  listWorkloads,
+  workloadsOf,
+  type Clique,
+  type Daemons,
+} from './domain-lists.ts';
+import { findDomains, type DomainObject, type DomainTarget } from './find-domains.ts';
 import {
   describeFailure,
   failureOf,
@@ -13,9 +21,6 @@ import {
   type ReadFailure,
   type Reading,
 } from './lists.ts';
-
-/** With domains in more namespaces than this, their workload pods come from one list of the whole cluster. */
-const MOST_NAMESPACES = 10;
 
 export interface DomainQuery {
   /** Undefined for all of them. */
@@ -55,20 +60,8 @@ export interface DomainsSeen {
   podFailures: ReadFailure[];
 }
 
-interface Clique {
-  namespace: string;
-  name: string;
-  labels: Readonly<Record<string, string>>;
-  entries: Entry[];
-}
-
-interface Daemons {
-  cliques: Listing<Clique>;
-  pods: Listing<PodFacts>;
-}
-
-/** Pods that name a claim template, by the namespace that was asked for: undefined for the whole cluster. */
-type Workloads = Map<string | undefined, Listing<PodFacts>>;
+/** What a list that has failed means for the answer. */
+type Gaps = Omit<Reading<unknown>, 'value'>;
 
 export async function readDomains(list: List, query: DomainQuery): Promise<Reading<DomainsSeen>> {
   const { target, driverNamespace, withCliques } = query;
@@ -89,161 +82,110 @@ export async function readDomains(list: List, query: DomainQuery): Promise<Readi
   let statics: Daemons | undefined;
   if (bare.size > 0 && own.cliques.listed) {
     const cliques = await listCliques(list, own.cliquesIn, DAEMONSET_LABEL);
-    failures.push(...(own.cliques.error ? [] : failureOf('computedomaincliques', cliques)));
+    if (!own.cliques.error) failures.push(...failureOf('computedomaincliques', cliques));
     if (cliques.items.length > 0) workloads ??= await listWorkloads(list, objects);
     const nodes = new Set([...bare].flatMap((domain) => nodesOf(workloadsOf(domain, workloads))));
     const pods = await listStaticPods(list, query, cliques.items, nodes);
     if (cliques.items.length + pods.items.length > 0) statics = { cliques, pods };
   }
 
-  const whyNoPods = (pods: Listing<PodFacts>): string | undefined =>
-    refusedWith(403, pods) ? forbidden('pods', driverNamespace) : failureOf('pods', pods).map(describeFailure)[0];
-  const podLists = new Set<Listing<PodFacts>>();
-  const domains = objects.map((object): DomainFacts => {
+  const domains = objects.map((object) => {
     const claimants = workloadsOf(object, workloads);
-    const shared = bare.has(object) ? statics : undefined;
-    const listing = (shared ?? own).pods;
-    podLists.add(listing);
-    const { cliques, pods } = shared
-      ? onNodes(shared, new Set(nodesOf(claimants)))
-      : { cliques: cliquesOf.get(object.uid) ?? [], pods: podsOf.get(object.uid) ?? [] };
-    // Anyone can put the driver's label on a pod, but daemons run where their cliques are.
-    const homes = new Set(cliques.map(({ namespace }) => namespace));
-    return {
-      ...object,
-      daemonSetUid: (shared?.cliques.items[0] ?? shared?.pods.items[0])?.labels[DAEMONSET_LABEL],
-      cliques: cliques.map(({ namespace, name }) => ({ namespace, name })),
-      cliqueEntries: shared || withCliques.has(object.uid) ? cliques.flatMap(({ entries }) => entries) : undefined,
-      pods: listing.listed ? pods.filter(({ namespace }) => homes.size === 0 || homes.has(namespace)) : undefined,
-      whyNoPods: listing.listed ? undefined : whyNoPods(listing),
-      workloads: claimants,
-      seenAt: query.now(),
-    };
+    if (statics && bare.has(object)) {
+      const daemonSetUid = (statics.cliques.items[0] ?? statics.pods.items[0])?.labels[DAEMONSET_LABEL];
+      return factsOf(object, onNodes(statics, new Set(nodesOf(claimants))), claimants, daemonSetUid, query);
+    }
+    const cliques = { ...own.cliques, items: cliquesOf.get(object.uid) ?? [] };
+    const pods = { ...own.pods, items: podsOf.get(object.uid) ?? [] };
+    return factsOf(object, { cliques, pods }, claimants, undefined, query);
   });
 
-  // An older driver has no cliques, and a tenant may not see them. Any other failure hides what is true.
-  const notes: string[] = [];
-  const dispensable = !objects.some(({ uid }) => withCliques.has(uid));
-  if (dispensable && refusedWith(403, own.cliques)) {
-    notes.push(
-      `${forbidden('computedomaincliques', driverNamespace)}, so the members are those in the domain's status, which can trail the cliques and has no static daemons`,
-    );
-  } else if (!(dispensable && refusedWith(404, own.cliques))) {
-    failures.push(...failureOf('computedomaincliques', own.cliques));
-  }
-  const podFailures: ReadFailure[] = [];
-  for (const pods of podLists) {
-    if (!pods.error) continue;
-    notes.push(`${whyNoPods(pods)}, so reasons and connections are unknown, and whether a daemon is behind each entry`);
-    if (!refusedWith(403, pods)) podFailures.push(...failureOf('pods', pods));
-  }
-  for (const [namespace, pods] of workloads ?? []) {
-    const failed = failureOf(`pods${within(namespace)}`, pods);
-    const why = refusedWith(403, pods)
-      ? [`you may not list pods${within(namespace) || ' in all namespaces'}`]
-      : failed.map(describeFailure);
-    notes.push(...why.map((text) => `${text}, so the workload's pods and nodes are unknown`));
-    if (statics) podFailures.push(...failed);
-  }
-  return { value: { domains, whyNone, podFailures }, failures, notes };
-}
-
-/**
- * Cliques come before pods. A daemon withdraws what it has said of an earlier IMEX before its entry turns Ready, so in
- * this order a Ready entry is never paired with such a report.
- */
-async function listOwnDaemons(
-  list: List,
-  driverNamespace: string | undefined,
-  selector: string,
-): Promise<Daemons & { cliquesIn: string | undefined }> {
-  let cliquesIn = driverNamespace;
-  let cliques = await listCliques(list, cliquesIn, selector);
-  let pods = await listPods(list, driverNamespace, selector);
-  // If only one of the two may be listed everywhere, it shows in which namespace to ask for the other.
-  const home = onlyNamespace([...cliques.items, ...pods.items]);
-  if (home && (refusedWith(403, cliques) || refusedWith(403, pods))) {
-    if (refusedWith(403, cliques)) cliques = await listCliques(list, (cliquesIn = home), selector);
-    pods = await listPods(list, home, selector);
-  }
-  return { cliques, pods, cliquesIn };
-}
-
-/** There is one on every node of the cluster, so a gate asks only for those in the cliques of the workload's nodes. */
-async function listStaticPods(
-  list: List,
-  { driverNamespace, explain }: DomainQuery,
-  cliques: readonly Clique[],
-  nodes: ReadonlySet<string>,
-): Promise<Listing<PodFacts>> {
-  const ids = cliques.flatMap(({ entries, labels }) =>
-    entries.some(({ node }) => nodes.has(node)) ? (labels[CLIQUE_LABEL] ?? '') : [],
-  );
-  if (explain ? nodes.size === 0 : ids.length === 0) return { items: [], listed: true, error: undefined };
-  const selector = explain ? DAEMONSET_LABEL : `${DAEMONSET_LABEL},${CLIQUE_LABEL} in (${ids.sort().join(',')})`;
-  return listPods(list, onlyNamespace(cliques) ?? driverNamespace, selector);
-}
-
-function onNodes({ cliques, pods }: Daemons, nodes: ReadonlySet<string>): { cliques: Clique[]; pods: PodFacts[] } {
+  const inCliques = objects.some(({ uid }) => withCliques.has(uid));
+  const podLists = statics ? [statics.pods, ...(bare.size < objects.length ? [own.pods] : [])] : [own.pods];
+  const ofCliques = cliqueGaps(own.cliques, inCliques, driverNamespace);
+  const ofPods = [
+    ...podLists.map((pods) => daemonPodGaps(pods, driverNamespace)),
+    ...Array.from(workloads ?? [], ([namespace, pods]) => workloadGaps(pods, namespace, statics !== undefined)),
+  ];
   return {
-    cliques: cliques.items.flatMap((clique) => {
-      const entries = clique.entries.filter(({ node }) => nodes.has(node));
-      return entries.length > 0 ? { ...clique, entries } : [];
-    }),
-    pods: pods.items.filter(({ node }) => nodes.has(node)),
+    value: { domains, whyNone, podFailures: ofPods.flatMap((gaps) => gaps.failures) },
+    failures: [...failures, ...ofCliques.failures],
+    notes: [ofCliques, ...ofPods].flatMap(({ notes }) => notes),
   };
 }
 
-async function listWorkloads(list: List, domains: readonly DomainObject[]): Promise<Workloads> {
-  const namespaces = new Set(domains.map(({ namespace }) => namespace));
-  const workloads: Workloads = new Map();
-  for (const namespace of namespaces.size > MOST_NAMESPACES ? [undefined] : namespaces) {
-    const selection = {
-      path: resourcePath('v1', 'pods', namespace),
-      // The daemon pods have been read already.
-      labelSelector: namespace ? undefined : `!${DOMAIN_LABEL},!${DAEMONSET_LABEL}`,
-      fieldSelector: 'status.phase!=Succeeded,status.phase!=Failed',
-    };
-    workloads.set(
-      namespace,
-      await list(selection, (pod: Pod) => (pod.spec?.resourceClaims ? readPod(pod) : undefined)),
-    );
-  }
-  return workloads;
+function factsOf(
+  object: DomainObject,
+  { cliques, pods }: Daemons,
+  workloads: PodFacts[] | undefined,
+  daemonSetUid: string | undefined,
+  query: DomainQuery,
+): DomainFacts {
+  // Anyone can put the driver's label on a pod, but daemons run where their cliques are.
+  const homes = new Set(cliques.items.map(({ namespace }) => namespace));
+  const inCliques = daemonSetUid !== undefined || query.withCliques.has(object.uid);
+  return {
+    ...object,
+    daemonSetUid,
+    cliques: cliques.items.map(({ namespace, name }) => ({ namespace, name })),
+    cliqueEntries: inCliques ? cliques.items.flatMap(({ entries }) => entries) : undefined,
+    pods: pods.listed ? pods.items.filter(({ namespace }) => homes.size === 0 || homes.has(namespace)) : undefined,
+    whyNoPods: pods.listed ? undefined : whyUnread('pods', pods, query.driverNamespace),
+    workloads,
+    seenAt: query.now(),
+  };
 }
 
-function workloadsOf(domain: DomainObject, workloads: Workloads | undefined): PodFacts[] | undefined {
-  const pods = workloads?.get(domain.namespace) ?? workloads?.get(undefined);
-  return pods?.listed
-    ? pods.items.filter((pod) => pod.namespace === domain.namespace && claims(pod, domain))
-    : undefined;
-}
-
-function listCliques(list: List, namespace: string | undefined, labelSelector: string): Promise<Listing<Clique>> {
-  return list(
-    { path: resourcePath(NVIDIA_API, 'computedomaincliques', namespace), labelSelector },
-    ({ metadata, daemons }: ComputeDomainClique) => ({
-      namespace: metadata?.namespace ?? '',
-      name: metadata?.name ?? '',
-      labels: metadata?.labels ?? {},
-      entries: readEntries(daemons),
-    }),
-  );
-}
-
-function listPods(list: List, namespace: string | undefined, labelSelector: string): Promise<Listing<PodFacts>> {
-  return list({ path: resourcePath('v1', 'pods', namespace), labelSelector }, readPod);
+function onNodes({ cliques, pods }: Daemons, nodes: ReadonlySet<string>): Daemons {
+  const involved = cliques.items.flatMap((clique) => {
+    const entries = clique.entries.filter(({ node }) => nodes.has(node));
+    return entries.length > 0 ? { ...clique, entries } : [];
+  });
+  return {
+    cliques: { ...cliques, items: involved },
+    pods: { ...pods, items: pods.items.filter(({ node }) => nodes.has(node)) },
+  };
 }
 
 function nodesOf(pods: readonly PodFacts[] = []): string[] {
   return pods.flatMap(({ node, scheduled }) => (scheduled ? node : []));
 }
 
-function onlyNamespace(objects: readonly { namespace: string }[]): string | undefined {
-  const [only, ...others] = new Set(objects.map(({ namespace }) => namespace));
-  return others.length === 0 ? only : undefined;
+/** An older driver has no cliques, and a tenant may not see them. Any other failure hides what is true. */
+function cliqueGaps(cliques: Listing<Clique>, seenBefore: boolean, driverNamespace: string | undefined): Gaps {
+  if (!seenBefore && refusedWith(403, cliques)) {
+    const why = whyUnread('computedomaincliques', cliques, driverNamespace);
+    const note = `${why}, so the members are those in the domain's status, which can trail the cliques and has no static daemons`;
+    return { failures: [], notes: [note] };
+  }
+  const unserved = !seenBefore && refusedWith(404, cliques);
+  return { failures: unserved ? [] : failureOf('computedomaincliques', cliques), notes: [] };
 }
 
-function forbidden(resource: string, driverNamespace: string | undefined): string {
+function daemonPodGaps(pods: Listing<PodFacts>, driverNamespace: string | undefined): Gaps {
+  const why = whyUnread('pods', pods, driverNamespace);
+  return {
+    failures: refusedWith(403, pods) ? [] : failureOf('pods', pods),
+    notes: why ? [`${why}, so reasons and connections are unknown, and whether a daemon is behind each entry`] : [],
+  };
+}
+
+/** Under static daemons, the workload pods decide who the members are. */
+function workloadGaps(pods: Listing<PodFacts>, namespace: string | undefined, deciding: boolean): Gaps {
+  const what = `pods${within(namespace) || ' in all namespaces'}`;
+  const failures = failureOf(what, pods);
+  const why = refusedWith(403, pods) ? [`you may not list ${what}`] : failures.map(describeFailure);
+  return {
+    failures: deciding ? failures : [],
+    notes: why.map((text) => `${text}, so the workload's pods and nodes are unknown`),
+  };
+}
+
+function whyUnread(
+  resource: string,
+  listing: Listing<unknown>,
+  driverNamespace: string | undefined,
+): string | undefined {
+  if (!refusedWith(403, listing)) return failureOf(resource, listing).map(describeFailure)[0];
   return `you may not list ${resource}${within(driverNamespace) || ' in all namespaces (--driver-namespace asks in one)'}`;
 }
