@@ -5,7 +5,7 @@ import { compareText } from '../../text/grouping.ts';
 import { InputError } from '../../text/input-error.ts';
 import { quoted, someOf } from '../../text/printable.ts';
 import { checkName } from './connect.ts';
-import { failureOf, within, type List, type ReadFailure } from './lists.ts';
+import { listFailures, within, type List, type ReadFailure } from './lists.ts';
 
 /** The name that the user has: a domain's, or that of one of its pods. */
 export interface DomainTarget {
@@ -55,7 +55,7 @@ export async function findDomains(
     { path: resourcePath('v1', 'pods', namespace), fieldSelector: `metadata.name=${target.name}` },
     readPod,
   );
-  const failures = failureOf(`pods${within(namespace)}`, pods);
+  const failures = listFailures(`pods${within(namespace)}`, pods);
   const [pod] = pods.items;
   if (!pod) return { domains: [], failures, whyNone: `there is no pod ${quoted(target.name)}${within(namespace)}` };
   const found = await domainOfPod(list, pod);
@@ -99,7 +99,7 @@ async function listDomains(list: List, namespace: string | undefined, name?: str
   );
   return {
     domains: listing.items.sort((a, b) => compareText(a.namespace, b.namespace) || compareText(a.name, b.name)),
-    failures: failureOf(`computedomains${within(namespace)}`, listing),
+    failures: listFailures(`computedomains${within(namespace)}`, listing),
   };
 }
 

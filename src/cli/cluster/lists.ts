@@ -66,7 +66,7 @@ export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise
   });
 }
 
-export function failureOf(what: string, { error, listed }: Listing<unknown>): ReadFailure[] {
+export function listFailures(what: string, { error, listed }: Listing<unknown>): ReadFailure[] {
   if (!error) return [];
   const message = error.code === 404 ? 'the cluster does not serve this resource type' : error.message;
   return [{ what, code: error.code, message, stale: listed }];

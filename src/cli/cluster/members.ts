@@ -99,7 +99,7 @@ export function membersOf(domain: DomainFacts): DomainMembers {
   };
 }
 
-export function reportOf(pod: PodFacts | undefined): PodReport | undefined {
+export function reportOnPod(pod: PodFacts | undefined): PodReport | undefined {
   return parsePodReport(pod?.annotations[REPORT_ANNOTATION]);
 }
 
@@ -122,7 +122,7 @@ function currentEntries({ statusEntries, cliqueEntries }: DomainFacts): Entry[] 
 }
 
 function memberOf(entry: Entry, pod: PodFacts | undefined, { pods, seenAt }: DomainFacts): DomainMember {
-  const report = reportOf(pod);
+  const report = reportOnPod(pod);
   const member: DomainMember = {
     entry,
     pod,
@@ -180,7 +180,7 @@ function whyNoEntry(pod: PodFacts): Cause {
   const trouble = podTrouble(pod);
   if (trouble && (pod.terminating || pod.obstacle)) return trouble;
   if (pod.clique === '') return { reason: 'NoClique', message: 'the node has no NVLink fabric', since: null };
-  const report = reportOf(pod);
+  const report = reportOnPod(pod);
   if (report && !READY_REASONS.includes(report.reason) && !predatesContainer(report, pod)) return causeIn(report);
   return { reason: 'NotJoined', message: `pod ${pod.name} has no entry, and its log may say why`, since: null };
 }

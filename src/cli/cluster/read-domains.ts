@@ -13,7 +13,7 @@ import {
 import { findDomains, type DomainObject, type DomainTarget } from './find-domains.ts';
 import {
   describeFailure,
-  failureOf,
+  listFailures,
   refusedWith,
   within,
   type List,
@@ -82,7 +82,7 @@ export async function readDomains(list: List, query: DomainQuery): Promise<Readi
   let statics: Daemons | undefined;
   if (bare.size > 0 && own.cliques.listed) {
     const cliques = await listCliques(list, own.cliquesIn, DAEMONSET_LABEL);
-    if (!own.cliques.error) failures.push(...failureOf('computedomaincliques', cliques));
+    if (!own.cliques.error) failures.push(...listFailures('computedomaincliques', cliques));
     if (cliques.items.length > 0) workloads ??= await listWorkloads(list, objects);
     const nodes = new Set([...bare].flatMap((domain) => nodesOf(workloadsOf(domain, workloads))));
     const pods = await listStaticPods(list, query, cliques.items, nodes);
@@ -159,13 +159,13 @@ function cliqueGaps(cliques: Listing<Clique>, seenBefore: boolean, driverNamespa
     return { failures: [], notes: [note] };
   }
   const unserved = !seenBefore && refusedWith(404, cliques);
-  return { failures: unserved ? [] : failureOf('computedomaincliques', cliques), notes: [] };
+  return { failures: unserved ? [] : listFailures('computedomaincliques', cliques), notes: [] };
 }
 
 function daemonPodGaps(pods: Listing<PodFacts>, driverNamespace: string | undefined): Gaps {
   const why = whyUnread('pods', pods, driverNamespace);
   return {
-    failures: refusedWith(403, pods) ? [] : failureOf('pods', pods),
+    failures: refusedWith(403, pods) ? [] : listFailures('pods', pods),
     notes: why ? [`${why}, so reasons and connections are unknown, and whether a daemon is behind each entry`] : [],
   };
 }
@@ -173,7 +173,7 @@ function daemonPodGaps(pods: Listing<PodFacts>, driverNamespace: string | undefi
 /** Under static daemons, the workload pods decide who the members are. */
 function workloadGaps(pods: Listing<PodFacts>, namespace: string | undefined, deciding: boolean): Gaps {
   const what = `pods${within(namespace) || ' in all namespaces'}`;
-  const failures = failureOf(what, pods);
+  const failures = listFailures(what, pods);
   const why = refusedWith(403, pods) ? [`you may not list ${what}`] : failures.map(describeFailure);
   return {
     failures: deciding ? failures : [],
@@ -186,6 +186,6 @@ function whyUnread(
   listing: Listing<unknown>,
   driverNamespace: string | undefined,
 ): string | undefined {
-  if (!refusedWith(403, listing)) return failureOf(resource, listing).map(describeFailure)[0];
+  if (!refusedWith(403, listing)) return listFailures(resource, listing).map(describeFailure)[0];
   return `you may not list ${resource}${within(driverNamespace) || ' in all namespaces (--driver-namespace asks in one)'}`;
 }

@@ -1,5 +1,5 @@
 import type { BrokenLink } from '../cluster/connectivity.ts';
-import { reportOf, type DomainMember, type DomainMembers } from '../cluster/members.ts';
+import { reportOnPod, type DomainMember, type DomainMembers } from '../cluster/members.ts';
 import { compareText, groupBy } from '../../text/grouping.ts';
 import { someOf } from '../../text/printable.ts';
 
@@ -42,9 +42,10 @@ export function byCulprit(pairs: readonly UnconnectedPair[]): (UnconnectedPair &
 }
 
 export function problemsOf(found: DomainMembers, links: readonly BrokenLink[]): Problem[] {
-  const daemons = [...found.members, ...found.withoutEntry.map(({ pod }) => ({ pod, report: reportOf(pod) }))].flatMap(
-    ({ pod, report }) => (pod && !found.deadNodes.has(pod.node) ? { pod, report } : []),
-  );
+  const daemons = [
+    ...found.members,
+    ...found.withoutEntry.map(({ pod }) => ({ pod, report: reportOnPod(pod) })),
+  ].flatMap(({ pod, report }) => (pod && !found.deadNodes.has(pod.node) ? { pod, report } : []));
   return [
     ...connectionProblems(links),
     ...mixture(

@@ -1,7 +1,7 @@
 import type { V1DaemonSet, V1Node } from '@kubernetes/client-node';
 import { readPod } from '../../core/model/pod.ts';
 import { resourcePath, type KubeObject, type Wire } from '../../kube/objects.ts';
-import { failureOf, refusedWith, type List, type Listing, type Reading } from '../cluster/lists.ts';
+import { listFailures, refusedWith, type List, type Listing, type Reading } from '../cluster/lists.ts';
 import type { Rollout } from './rollout-gate.ts';
 import type { NodeFacts } from './usable-nodes.ts';
 
@@ -28,8 +28,8 @@ export async function readRollout(list: List, query: RolloutQuery): Promise<Read
     driver ? listNodesWithSlice(list, driver) : undefined,
   ]);
   const failures = [
-    ...failureOf(`daemonsets in the namespace ${namespace}`, sets),
-    ...(slices ? failureOf('resourceslices', slices) : []),
+    ...listFailures(`daemonsets in the namespace ${namespace}`, sets),
+    ...(slices ? listFailures('resourceslices', slices) : []),
   ];
   const [set] = sets.items;
   if (!set) return { value: undefined, failures, notes: [] };
@@ -40,7 +40,7 @@ export async function readRollout(list: List, query: RolloutQuery): Promise<Read
     list({ path: resourcePath('v1', 'nodes'), labelSelector: equal(scheduling.nodeSelector) }, readNode),
     list({ path: resourcePath('v1', 'pods', namespace), labelSelector: equal(spec?.selector.matchLabels) }, readPod),
   ]);
-  failures.push(...failureOf('nodes', nodes), ...failureOf(`pods in the namespace ${namespace}`, pods));
+  failures.push(...listFailures('nodes', nodes), ...listFailures(`pods in the namespace ${namespace}`, pods));
   const value: Rollout = {
     deleting: Boolean(metadata?.deletionTimestamp),
     generation: metadata?.generation ?? 1,
