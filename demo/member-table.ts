@@ -36,6 +36,7 @@ export class MemberTable {
   readonly #domain: Domain;
   #rows: Row[] = [];
   #verdict = 'NotReady';
+  #frozen = '';
   #since = performance.now();
   #stopFollowing: (() => void) | undefined;
 
@@ -59,11 +60,13 @@ export class MemberTable {
     showLive([]);
   }
 
-  /** Leaves the table on the screen as it stands. */
+  /** Leaves the table on the screen as it stands, unless the last one left there says the same. */
   freeze(): void {
     this.#refresh();
     this.stop();
-    for (const text of this.#lines()) say(text);
+    const lines = this.#lines();
+    for (const text of lines.join() === this.#frozen ? [''] : lines) say(text);
+    this.#frozen = lines.join();
   }
 
   #refresh(): void {

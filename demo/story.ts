@@ -3,6 +3,7 @@ import { execa } from 'execa';
 import type { Domain } from '../sim/cluster/domain.ts';
 import { DAEMON, type Pod } from '../sim/cluster/pod.ts';
 import { until } from '../sim/until.ts';
+import type { NodeView } from '../src/core/model/node-view.ts';
 import { paint, say } from './screen.ts';
 
 export interface Step {
@@ -14,13 +15,19 @@ export interface Step {
 export const NODES = ['node-a', 'node-b', 'node-c', 'node-d'];
 
 /** Runs the command as an operator would, and shows what it printed. */
-async function operator(domain: Domain, args: string[]): Promise<string> {
+async function operator(domain: Domain, args: string[], expectedCode = 0): Promise<string> {
   const env = { KUBECONFIG: domain.plane.kubeconfig };
   const { all, exitCode } = await execa(DAEMON, args, { env, all: true, reject: false });
   say(`\n    ${paint('cyan', `$ compute-domain-daemon ${args.join(' ')}`)}`);
   for (const line of all.split('\n')) say(`    ${line}`.trimEnd());
-  assert.ok(exitCode === 0, `${args[0]} exited with ${exitCode}`);
+  assert.ok(exitCode === expectedCode, `${args[0]} exited with ${exitCode}`);
   return all;
+}
+
+async function untilReported(pod: Pod, word: string): Promise<void> {
+  const reported = async (): Promise<boolean> =>
+    JSON.stringify((await pod.object())?.metadata.annotations).includes(word);
+  await until(reported, `${pod.nodeName} to report ${word}`);
 }
 
 function running(domain: Domain): Pod[] {
@@ -52,8 +59,8 @@ async function settle(pods: Pod[]): Promise<void> {
 }
 
 async function form(domain: Domain): Promise<string[]> {
-  await domain.addPods(NODES);
-  await operator(domain, ['wait', domain.name, '--timeout', '2m']);
+  await domain.addPods(NODES, { keeper: true });
+  await operator(domain, ['wait', domain.name, '--connected', '--timeout', '2m']);
   say();
   const entries = await domain.entries();
   assert.deepEqual(
@@ -61,11 +68,38 @@ async function form(domain: Domain): Promise<string[]> {
     NODES.map((_, index) => `${index} Ready`),
   );
   await domain.untilStatus('Ready');
-  await everyImexKnowsEveryMember(domain);
-  await settle(domain.pods);
+  return ['four Ready entries, each under an index of its own', 'every IMEX is connected to every other'];
+}
+
+async function cutLink(domain: Domain): Promise<string[]> {
+  const [b, d] = [domain.pod('node-b'), domain.pod('node-d')];
+  b.imex.steer({ cut: [d.address] });
+  say(paint('dim', `${' '.repeat(13)}the daemons find this at their next question to IMEX`));
+  await Promise.all([b, d].map((pod) => untilReported(pod, 'RECOVERING')));
+  await domain.untilReady(NODES.length);
+  const held = await operator(domain, ['wait', domain.name, '--connected', '--timeout', '1s'], 1);
+  assert.match(held, /node-b.*node-d/);
+
+  say(paint('bold', '\n    The link is mended'));
+  b.imex.steer({ cut: undefined });
+  await operator(domain, ['wait', domain.name, '--connected', '--timeout', '2m']);
+  return ['every entry stayed Ready, yet the gate held and named the pair', 'it opened once the link was back'];
+}
+
+async function killSupervisor(domain: Domain): Promise<string[]> {
+  const pod = domain.pod('node-a');
+  const [imex, supervisor, entry] = [pod.imex.pid(), pod.supervisorPid(), await pod.entry()];
+  assert.ok(supervisor, 'node-a has no supervisor');
+  process.kill(supervisor, 'SIGKILL');
+  const tookOver = async (): Promise<boolean> => {
+    const view = JSON.parse((await pod.get('/status')).body) as NodeView;
+    return view.supervisorRestarts === 1 && view.ready;
+  };
+  await until(tookOver, 'the next supervisor to take over');
+  assert.deepEqual([pod.imex.pid(), pod.imex.starts(), await pod.entry()], [imex, 1, entry]);
   return [
-    'wait returned with four Ready entries, each under an index of its own',
-    'every IMEX knows the address of every member',
+    `supervisor ${pod.supervisorPid()} took the place of ${supervisor}`,
+    `IMEX is still process ${imex}, and the entry is unchanged`,
   ];
 }
 
@@ -78,10 +112,7 @@ async function stop(domain: Domain): Promise<string[]> {
   const probe = await pod.check();
   assert.ok(!probe.passed && probe.output.includes('IMEXStopped'), `check says: ${probe.output}`);
   // The reason reaches the pod's annotation a moment after the entry.
-  await until(
-    async () => JSON.stringify((await pod.object())?.metadata.annotations).includes('IMEXStopped'),
-    'the reason',
-  );
+  await untilReported(pod, 'IMEXStopped');
   assert.match(await operator(domain, ['status', domain.name]), /node-b.*IMEXStopped/);
   return [
     'the entry stays, NotReady, and so the domain is NotReady',
@@ -121,7 +152,7 @@ async function leave(domain: Domain): Promise<string[]> {
 async function replace(domain: Domain): Promise<string[]> {
   const survivors = running(domain);
   const signalledOnce = expectSignals(survivors, 1);
-  const pod = await domain.addPod('node-e');
+  const pod = await domain.addPod('node-e', { keeper: true });
   const { index } = await pod.untilEntry('Ready');
   assert.equal(index, domain.pod('node-c').imex.view()?.index, 'node-e did not take the free index');
   await domain.untilStatus('Ready');
@@ -135,6 +166,8 @@ async function replace(domain: Domain): Promise<string[]> {
 
 export const STORY: Step[] = [
   { title: 'Four daemons start, and the domain forms', play: form },
+  { title: 'The link between node-b and node-d is cut', play: cutLink },
+  { title: 'The supervisor of node-a is killed (SIGKILL)', play: killSupervisor },
   { title: 'The IMEX of node-b is stopped (SIGSTOP)', play: stop },
   { title: 'It is continued (SIGCONT)', play: resume },
   { title: 'node-c leaves', play: leave },
