@@ -1,5 +1,6 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { parse } from 'yaml';
 import { claimPort } from '../../sim/host/claims.ts';
 import { lastLines, Program } from '../../sim/host/program.ts';
 import { temporaryFolder } from '../../sim/host/reaper.ts';
@@ -14,16 +15,10 @@ export async function startPrometheus(program, scrapes, hosts) {
   const folder = temporaryFolder('prometheus');
   const [config, rules, log] = ['config.json', 'rules.json', 'log'].map((name) => join(folder, name));
   writeFileSync(rules, JSON.stringify(RULE_FILE));
-  mkdirSync(join(folder, 'hosts'));
-  writeFileSync(join(folder, 'hosts/scrape.yaml'), read('deploy/monitoring/hosts/scrape.yaml').replace('30s', '1s'));
-  writeFileSync(join(folder, 'hosts/targets.yaml'), JSON.stringify(hosts));
-  const settings = {
-    global: { evaluation_interval: '1s' },
-    rule_files: [rules],
-    scrape_configs: scrapes.map((scrape) => ({ ...scrape, scrape_interval: '1s' })),
-    scrape_config_files: ['hosts/scrape.yaml'],
-  };
-  writeFileSync(config, JSON.stringify(settings));
+  writeFileSync(join(folder, 'compute-domain-targets.yaml'), JSON.stringify(hosts));
+  const ofHosts = parse(read('deploy/monitoring/hosts/scrape.yaml')).scrape_configs;
+  const scrape_configs = [...scrapes, ...ofHosts].map((scrape) => ({ ...scrape, scrape_interval: '1s' }));
+  writeFileSync(config, JSON.stringify({ global: { evaluation_interval: '1s' }, rule_files: [rules], scrape_configs }));
   const address = `127.0.0.1:${await claimPort()}`;
   const flags = [`--config.file=${config}`, `--storage.tsdb.path=${folder}/data`, `--web.listen-address=${address}`];
   // The long look back lets a query ask what would hold ten minutes from now, if nothing changed.

@@ -19,7 +19,12 @@ function series(name, values) {
   return { series: `${prefix}${metric}{${target.map(([label, value]) => `${label}="${value}"`)},${own}}`, values };
 }
 
-test('promtool accepts the rules', () => execa(promtool, ['check', 'rules', '--lint-fatal', 'rules.json'], { cwd }));
+test('promtool accepts the rules, in the file that the docs make of them', async () => {
+  const [, command] = /^(sed .*) >/m.exec(read('docs/monitoring.md'));
+  writeFileSync(join(cwd, 'made.yaml'), (await execa('sh', ['-c', command], { cwd: pathOf('') })).stdout);
+  const { stdout } = await execa(promtool, ['check', 'rules', '--lint-fatal', 'made.yaml'], { cwd });
+  assert.match(stdout, new RegExp(` ${RULE_FILE.groups[0].rules.length} rules found`));
+});
 
 test('promtool accepts the scrape config for plain hosts, with its targets', async () => {
   const config = pathOf('deploy/monitoring/hosts/scrape.yaml');

@@ -1,14 +1,13 @@
-# For daemons on plain hosts, with HTTP_ENDPOINT=:8080. Name this file under `scrape_config_files` in prometheus.yml.
-# Before Prometheus 2.43, copy the job into `scrape_configs`, and put targets.yaml beside prometheus.yml.
+# For daemons on plain hosts, with HTTP_ENDPOINT=:8080. Add this job to `scrape_configs` in prometheus.yml.
 scrape_configs:
   # The rules and the dashboard rely on this name, and on the labels `node`, `clique` and `domain_uid`.
   - job_name: compute-domain-daemon
     scrape_interval: 30s
     file_sd_configs:
-      # Beside this file. Prometheus follows changes to it.
-      - files: [targets.yaml]
+      # Beside prometheus.yml. Prometheus follows changes to it.
+      - files: [compute-domain-targets.yaml]
     relabel_configs:
-      # The target without its port, unless targets.yaml gives it a `node`.
+      # The target without its port, unless that file gives it a `node`.
       - source_labels: [node, __address__]
         regex: ;\[?(.+?)\]?:\d+
         target_label: node
