@@ -125,6 +125,12 @@ describe('under the optional role', { concurrency: true }, () => {
     assert.deepEqual(requestsOf(plane, pod, 'resourceclaims'), [], 'a pod without a claim asks for none');
   });
 
+  test('the Event of an IMEX that has exited has its last error', async () => {
+    const { pod } = await lonePod('in-use', { imex: { exitWith: '[ERROR] no session: NV_ERR_IN_USE' } });
+    pod.start();
+    assert.match((await untilEvent(plane, pod, 'IMEXExited')).message, /NV_ERR_IN_USE/);
+  });
+
   test('a lost entry and a broken connection are Events', async () => {
     const domain = await cluster.createDomain();
     const a = await domain.addPod('pair-a', { imex: { connections: { 1: 'RECOVERING' } } });

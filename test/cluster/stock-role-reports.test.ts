@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { after, before, describe, test } from 'node:test';
 import { startCluster } from '../../sim/cluster/cluster.ts';
+import { startProxy } from '../../sim/proxy/proxy.ts';
 import { until } from '../../sim/until.ts';
 import { SILENT_LOG } from '../../src/text/log.ts';
 import { readPod } from '../../src/core/model/pod.ts';
@@ -46,25 +47,32 @@ const untilReport = (pod, condition) =>
 describe('under the stock role', { concurrency: true }, () => {
   test("/status gives the node's view, and SIGUSR2 logs the same", async () => {
     const { domain, a, b } = await pair('view', { flags: ['--logging-format=json'] });
-    const status = await untilConnection(a, 'CONNECTED');
-    const { version, since, secondsToReady, child, lastSignal, lastApiContact, ...rest } = status;
+    const status = await untilStatus(a, ({ peers: [peer] }) => peer?.status === 'Ready' && peer.connection, 'its peer');
+    const { version, since, secondsToReady, child, lastSignal, lastApiContact, history, ...rest } = status;
     assert.deepEqual(rest, {
       node: 'view-a',
       domain: { uid: domain.uid, name: domain.name, namespace: 'default', clique: domain.clique },
       index: 0,
+      position: 0,
       address: a.address,
       ready: true,
       serving: true,
       reason: 'IMEXReady',
       message: 'nvidia-imex answers READY',
       foreignImex: false,
-      peers: [{ index: 1, node: 'view-b', address: b.address, status: 'Ready', connection: 'CONNECTED' }],
+      peers: [{ index: 1, position: 1, node: 'view-b', address: b.address, status: 'Ready', connection: 'CONNECTED' }],
       signalPending: false,
       peersFile: null,
       configDir: a.configDir,
+      hostsFile: a.hostsFile,
+      connectionsUnknown: null,
+      imexRestarts: 0,
+      supervisorRestarts: 0,
+      droppedLogLines: 0,
     });
     assert.match(version, /^\d+\.\d+\.\d+/);
     assert.deepEqual([child.pid, child.state, child.version], [a.imex.pid(), 'READY', '580.95.05']);
+    assert.deepEqual(history.at(-1), { at: since, reason: 'IMEXReady', message: rest.message });
     assert.equal(lastSignal.reason, 'addition');
     assert.ok(secondsToReady > 0 && child.startedAt < since && since < lastSignal.at && since < lastApiContact);
 
@@ -78,14 +86,19 @@ describe('under the stock role', { concurrency: true }, () => {
   test('the annotation has the reason and a version mismatch, and is written on change only', async () => {
     const { a, b } = await pair('note', { imex: { version: '590.1' } });
     const mismatch = await untilReport(a, ({ unconnected }) => unconnected[0]?.status === 'VERSION_MISMATCH');
-    const { since, ready } = await statusOf(a);
+    const { since, ready, version, history, child } = await statusOf(a);
     assert.ok(ready);
     assert.deepEqual(mismatch, {
       reason: 'IMEXReady',
       message: 'nvidia-imex answers READY',
       since,
       imexVersion: '590.1',
-      unconnected: [{ node: b.nodeName, status: 'VERSION_MISMATCH' }],
+      unconnected: [{ node: b.nodeName, status: 'VERSION_MISMATCH', address: b.address }],
+      version,
+      imexStartedAt: child.startedAt,
+      imexRestarts: 0,
+      history,
+      connected: [],
     });
 
     await until(() => linesOf(a, 'EventsUnavailable').length > 0, 'the refusal of its Event');
@@ -100,21 +113,53 @@ describe('under the stock role', { concurrency: true }, () => {
 
     a.imex.signal('SIGSTOP');
     const stopped = await untilReport(a, ({ reason }) => reason === 'IMEXStopped');
-    assert.deepEqual([stopped.imexVersion, stopped.unconnected], ['590.1', []]);
+    assert.deepEqual([stopped.imexVersion, stopped.unconnected], ['590.1', mismatch.unconnected]);
   });
 
-  test('a state that we do not know is passed on, and one garbled answer does not erase it', async () => {
+  test('a state that we do not know is passed on, and garbled answers do not mend it', async () => {
     const { a } = await pair('odd', { imex: { connections: { 1: 'QUARANTINED' } } });
     await untilConnection(a, 'QUARANTINED');
-    assert.match((await a.get('/metrics')).body, /^compute_domain_daemon_peer_connected{index="1"} 0$/m);
-    const asked = a.imex.journal('domain-query').length;
+    assert.match((await a.get('/metrics')).body, /^compute_domain_daemon_peer_connected{.*index="1".*} 0$/m);
     a.imex.steer({ domainReply: '{"nodes": \u001b[2J' });
-    const { child, ready } = await untilConnection(a, null);
-    assert.ok(a.imex.journal('domain-query').length >= asked + 2);
-    assert.deepEqual([ready, child.version], [true, '580.95.05']);
-    assert.doesNotMatch((await a.get('/metrics')).body, /^compute_domain_daemon_peer_connected/m);
+    const report = await untilReport(a, ({ connectionsUnknown }) => connectionsUnknown);
+    assert.deepEqual([report.reason, report.unconnected[0].status], ['IMEXReady', 'QUARANTINED']);
     assert.match(linesOf(a, 'ConnectionsUnknown').join(), /printed no row for this node \(.*\\u001b/);
     assert.equal(linesOf(a, 'PeerUnconnected').length, 1);
+  });
+
+  test("an earlier IMEX's connections leave the report before the entry says Ready again", async (t) => {
+    const proxy = await startProxy(plane);
+    t.after(() => proxy.stop());
+    const { a, b } = await pair('again', { server: proxy.url });
+    const newContainer = () => a.kill().then(() => a.start());
+    for (const restart of [() => a.imex.signal('SIGKILL'), newContainer]) {
+      const old = await untilReport(a, ({ connected }) => connected[0]?.address === b.address);
+      const isAnnotation = ({ body }) => body.includes('"annotations"');
+      const heal = proxy.inject({ kind: 'refuse', code: 500 }, isAnnotation);
+      const began = Date.now();
+      await restart();
+      await untilStatus(a, ({ ready, child }) => ready && child.startedAt !== old.imexStartedAt, 'a new IMEX');
+      await a.untilEntry('NotReady');
+      const tries = proxy.seen(isAnnotation, began).length;
+      await until(() => proxy.seen(isAnnotation, began).length > tries, 'another try');
+      assert.equal((await a.entry()).status, 'NotReady');
+
+      heal();
+      await a.untilEntry('Ready');
+      assert.notEqual((await untilReport(a, () => true)).imexStartedAt, old.imexStartedAt);
+    }
+    assert.match(linesOf(a, 'AnnotationFailed')[0], /the entry stays NotReady/);
+  });
+
+  test('a clique that starts together vouches for all its links with at most six writes a member', async () => {
+    const domain = await cluster.createDomain();
+    const pods = await domain.addPods(['whole-a', 'whole-b', 'whole-c', 'whole-d']);
+    for (const pod of pods) await untilReport(pod, ({ connected }) => connected.length === 3);
+    await twoQueriesLater(pods[0]);
+    for (const pod of pods) {
+      const writes = requestsOf(plane, pod, '').filter((request) => /^(patch|create) 2/.test(request));
+      assert.ok(writes.length <= 6, `${pod.nodeName}: ${writes}`);
+    }
   });
 
   test('a peer that never connects is told of, but not at first sight', async () => {

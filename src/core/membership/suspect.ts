@@ -56,7 +56,9 @@ export class Suspect {
     // Only its own daemon writes Ready. That is how one that knows nothing of suspicions objects.
     const wroteReady = entry.ready && !this.entry.ready;
     if (wroteReady) this.ports.aliveAt = now;
-    if (wroteReady || (before && !suspicion)) this.ports.contradict(now);
+    // A refutation speaks against silence only. A port that refuses still shows that no IMEX runs.
+    const refuted = before && !suspicion && this.ports.silentSince(now) < Infinity;
+    if (wroteReady || refuted) this.ports.contradict(now);
     if (suspicion && suspicion.id !== before?.id) {
       this.#seenAt = now;
       this.ports.probeSoon(now);

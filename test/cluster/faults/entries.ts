@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { EMPTY_SLOT } from '../../../sim/chaos/invariants.ts';
 import { slotAddresses, untilAgreed } from '../../../sim/chaos/agreement.ts';
 import { rewriteList } from '../../../sim/chaos/member-list.ts';
+import { DRIVER_NAMESPACE } from '../../../sim/control-plane/driver.ts';
 import { isListWrite } from '../../../sim/proxy/faults.ts';
 import { until } from '../../../sim/until.ts';
 import { assertServing, logLines, strangerEntry, untilLogged, untilReason, watchImex } from './stage.ts';
@@ -185,5 +186,41 @@ export const entryFaults = {
     assert.deepEqual(logLines(pod, /^(?!\d{4}-|$)/), []);
     assert.ok(!pod.log().includes('\u001b'));
     assert.equal((await domain.entries()).length, poison.length + 2);
+  },
+
+  async 'poison entry: an index too large for a JavaScript number, or an odd name, keeps nobody out'(stage) {
+    const { domain, pod } = await stage.form(1);
+    const poison = [await strangerEntry(domain, 'HUGE'), await strangerEntry(domain, 9, { nodeName: '<a&b>\u2028' })];
+    const patch = JSON.stringify(poison.map((value) => ({ op: 'add', path: '/daemons/0', value })));
+    const object = ['computedomainclique', `${domain.uid}.${domain.clique}`, '-n', DRIVER_NAMESPACE];
+    await domain.plane.kubectl([
+      'patch',
+      ...object,
+      '--type=json',
+      '-p',
+      patch.replace('"HUGE"', '9223372036854775807'),
+    ]);
+    await untilLogged(pod, /EntrySkipped.*its index is 92233/);
+    assert.equal((await (await stage.addPod(domain)).untilEntry('Ready')).index, 1);
+  },
+
+  async 'tug of war: while the list is wiped again and again, no living peer leaves the hosts file'(stage) {
+    const { domain, pods } = await stage.form(3, { maxNodes: 3, probePeriodMs: 1000 });
+    await Promise.all(pods.map(untilIndexNoted));
+    const imex = watchImex(pods);
+    // This one never gets back in.
+    const heal = stage.proxy(pods[2]).inject({ kind: 'refuse', code: 500 }, isListWrite);
+    // Six returns take more than 15 s.
+    for (let wipes = 0; wipes < 6; wipes++) {
+      await wipe(domain);
+      await pods[0].untilEntry('Ready');
+      assert.deepEqual(
+        slotAddresses(pods[0]),
+        pods.map(({ address }) => address),
+      );
+    }
+    heal();
+    await untilAgreed(domain, pods);
+    await imex.assertUndisturbed();
   },
 };

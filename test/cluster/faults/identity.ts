@@ -122,4 +122,31 @@ export const identityFaults = {
     await until(async () => (await pod.object()).metadata.labels[CLIQUE_LABEL] === domain.clique, 'the label');
     await imex.assertUndisturbed();
   },
+
+  async "static daemons form their DaemonSet's clique, under its label, and leave it"(stage) {
+    const { domain, pods } = await stage.form(2, { isStatic: true });
+    const [{ metadata }] = await domain.cliques();
+    assert.deepEqual(metadata.labels, {
+      'resource.nvidia.com/computeDomainDaemonSet': domain.uid,
+      [CLIQUE_LABEL]: domain.clique,
+    });
+    assert.equal((await domain.object()).status.nodes, undefined);
+    await pods[0].delete();
+    await untilAgreed(domain, [pods[1]]);
+    assert.match(pods[0].log(), /Successfully removed daemon on \S+ from ComputeDomainDaemonSet /);
+  },
+
+  async 'a node-local IMEX runs without the API server, has no entry, and check follows it'(stage) {
+    const options = { clique: '', env: { NODE_LOCAL_FABRIC_IPC_ENABLED: 'true' } };
+    const { domain, pod, proxy } = await stage.unstarted({}, options);
+    const heal = proxy.inject({ kind: 'refuse', code: 503 });
+    pod.start();
+    await untilReason(pod, /^Ready IMEXReady/);
+    assert.deepEqual(pod.imex.view().addresses, [pod.address]);
+    heal();
+    await until(async () => (await pod.object()).metadata.labels[CLIQUE_LABEL] === '', 'the label');
+    pod.imex.signal('SIGSTOP');
+    await untilReason(pod, /^NotReady IMEXStopped/);
+    assert.deepEqual(await domain.entries(), []);
+  },
 };

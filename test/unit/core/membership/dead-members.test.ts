@@ -149,6 +149,13 @@ test('tug of war: a mark that a webhook undoes is written ever more slowly', () 
   assert.deepEqual(Array.from({ length: 5 }, mark), [12_000, 12_000, 14_000, 18_000, 26_000]);
 });
 
+test('a member whose port refuses is marked, however often this daemon refutes suspicions of it', () => {
+  const t = Object.assign(besideDead(), { ports: { ...SILENT, peerPort: 'refused' } });
+  t.see(entry('z', 0), entry('a', 1, { ready: true })).next(5000);
+  assert.equal(t.setSuspicion('a', suspicion()).next(), '12000 mark-dead a');
+  assert.deepEqual(t.suspicions, ['5000 refute a']);
+});
+
 /** It has been marked, and has written Ready again. */
 function pardoned(ports) {
   const t = Object.assign(besideDead({ deadMemberTimeoutMs: 0 }), { ports });
