@@ -1,7 +1,6 @@
 // What a supervisor notes of its IMEX, so that the next one can take it over with no help from anybody.
 import type { Layout } from '../model/layout.ts';
 import type { SignalReason } from '../model/measurement.ts';
-import { SIGNAL_WINDOW_MS } from '../timing.ts';
 import { answerOf, NO_LAYOUT, started, type Running } from './child.ts';
 import { NO_CONNECTIONS } from './connections.ts';
 import { noSignals } from './signals.ts';
@@ -38,7 +37,7 @@ export function recordOf({ child, files, foreign }: Supervision, now: number): C
 }
 
 /**
- * The state in which a supervisor starts beside a running IMEX. It takes the window to have just closed, and with no
+ * The state in which a supervisor starts beside a running IMEX. It takes a signal to have just been sent, and with no
  * record it takes IMEX to know no address.
  */
 export function adopted(record: ChildRecord | undefined, pid: number, now: number): Supervision {
@@ -50,7 +49,7 @@ export function adopted(record: ChildRecord | undefined, pid: number, now: numbe
     stage: record?.stage ?? 'spawned',
     contact: { kind: 'adopted', answer },
     query: { kind: 'due', at: now },
-    signals: { ...noSignals({ opensAt: now + SIGNAL_WINDOW_MS }), untold: new Map(record?.untold) },
+    signals: { ...noSignals({ afterQuery: 0 }), untold: new Map(record?.untold) },
     connections: { ...NO_CONNECTIONS, version: record?.version, links },
   };
   return {

@@ -25,6 +25,7 @@ test('the record of a quiet IMEX does not change', () => {
 test('a signal that was owed, or that a change since calls for, goes when the window may have ended', () => {
   const owing = ready().place({ 1: 'B' }).place({ 1: 'C' });
   assert.deepEqual(successor(owing).until(60_000).taken(), ['5050 signal replacement']);
+  assert.deepEqual(successor(owing, { replyMs: 4000 }).until(60_000).taken(), ['9050 signal replacement']);
   assert.deepEqual(successor(ready()).place({ 1: 'A', 2: 'B' }).until(60_000).taken(), ['5050 signal addition']);
 });
 
