@@ -3,6 +3,7 @@ import { availableParallelism, cpus, totalmem } from 'node:os';
 import { startCluster, type Cluster } from '../sim/cluster/cluster.ts';
 import { commands, fleet } from './fleet.ts';
 import { formation, staggered } from './formation.ts';
+import { largeCluster } from './large-cluster.ts';
 import { bareNode, faults, idle, start } from './one-node.ts';
 import { soak } from './soak.ts';
 
@@ -22,6 +23,7 @@ const BENCHMARKS: Record<string, (cluster: Cluster) => Promise<void>> = {
   async 'shared-status'(cluster) {
     for (const racks of [1, 2, 4, 8]) await fleet(cluster, 'status', racks);
   },
+  'large-cluster': largeCluster,
   soak,
 };
 

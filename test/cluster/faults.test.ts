@@ -3,6 +3,7 @@ import { after, before, describe, it } from 'node:test';
 import { startCluster } from '../../sim/cluster/cluster.ts';
 import { apiFaults } from './faults/api.ts';
 import { childFaults } from './faults/child.ts';
+import { deadNodeFaults } from './faults/dead-nodes.ts';
 import { entryFaults } from './faults/entries.ts';
 import { fileFaults } from './faults/files.ts';
 import { identityFaults } from './faults/identity.ts';
@@ -12,6 +13,7 @@ import { supervisorFaults } from './faults/supervisor.ts';
 import { watchFaults } from './faults/watches.ts';
 
 const groups = [
+  deadNodeFaults,
   watchFaults,
   shutdownFaults,
   apiFaults,
