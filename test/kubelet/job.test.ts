@@ -18,6 +18,7 @@ const RUNBOOK_COMMANDS = [...projectFile('docs/runbook.md').matchAll(/^ *```sh\n
   .flatMap(([, block]) => block.split('\n').map((line) => line.trim()))
   .filter((line) => line.startsWith('kubectl '));
 
+const memberOf = ({ cliques }, { name }) => cliques[0].members.find(({ node }) => node === name);
 const gateOf = ({ status }) => status.initContainerStatuses?.[0].state;
 
 describe('a job under real kubelets, one step after another', () => {
@@ -196,7 +197,18 @@ describe('a job under real kubelets, one step after another', () => {
     await assertNothingRestarted();
   });
 
-  step("dump has each daemon's log, view and config, and no token", async () => {
+  step('a killed container comes back under its index, with its restart counted, and its peer runs on', async () => {
+    const { index } = await job.viewOn(two);
+    const [, id] = job.daemonPodOn(two).status.containerStatuses[0].containerID.split('://');
+    await two.run(`ctr -n k8s.io tasks kill --signal SIGKILL ${id}`);
+    await job.until(() => job.daemonPodOn(two).status.containerStatuses[0].restartCount === 1, 'the next container');
+    const member = memberOf(await job.untilWhole(), two);
+    assert.deepEqual([member.index, member.imexRestarts], [index, 1]);
+    assert.deepEqual(await job.imexLife(two), ['start', 'serving', 'start', 'serving']);
+    await assertNothingRestarted([one]);
+  });
+
+  step("dump has each daemon's logs, view and config, and no token", async () => {
     const dump = RUNBOOK_COMMANDS.find((command) => command.includes(' dump ')).replace(/#.*/, '');
     await fromRunbook(`${dump} --item-timeout 10m`);
     await job.run('mkdir dump; tar -xzf ./*.tar.gz -C dump --strip-components 1');
@@ -208,15 +220,16 @@ describe('a job under real kubelets, one step after another', () => {
       const { view, imex } = JSON.parse(await read(`${folder}/status.json`));
       assert.deepEqual([view.node, view.peers[0].connection, imex.state], [node.name, 'CONNECTED', 'READY']);
     }
+    assert.match(await read(`nodes/${two.name}/*/compute-domain-daemon.previous.log`), /IMEXReady/);
     assert.match(await read('events.json'), /IMEXStopped/);
+    assert.equal(await read('missing.txt'), '');
     const token = await job.inDaemonPod(one, 'cat', '/var/run/secrets/kubernetes.io/serviceaccount/token');
     assert.ok(!(await job.run('find dump -type f -exec cat {} +')).includes(token.split('.')[2]));
-    await assertNothingRestarted();
+    await assertNothingRestarted([one]);
   });
 
   step('a node that loses power turns NotReady and is declared dead, and the other keeps its IMEX', async () => {
     two.powerOff();
-    const memberOf = ({ cliques }, { name }) => cliques[0].members.find(({ node }) => node === name);
     const isDead = (status) => memberOf(status, two).status === 'NotReady' && memberOf(status, two).dead;
     const status = await job.untilStatus(isDead, 'the member to be declared dead');
     assert.deepEqual([status.verdict.state, memberOf(status, one).status], ['NotReady', 'Ready']);
