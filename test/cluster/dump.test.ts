@@ -188,13 +188,13 @@ describe('dump', { concurrency: 2 }, () => {
     }
   });
 
-  test('a reader who may not exec is told so, once for each daemon', async () => {
-    const reader = await restrictedUser(
+  test('a reader who may not exec is told so once for each daemon, also under --as', async () => {
+    await restrictedUser(
       plane,
       'reader',
       ['computedomains', 'computedomaincliques', 'pods'].map((name) => [name, '']),
     );
-    const { files } = await dump(['job'], reader);
+    const { files } = await dump(['job', '--as', `system:serviceaccount:${DRIVER_NAMESPACE}:reader`]);
     assert.equal(files['missing.txt'].match(/HTTP 403.*pods\/exec/g).length, 2, files['missing.txt']);
     assert.match(files['missing.txt'], /compute-domain-daemon.log: HTTP 403.*pods\/log/);
   });

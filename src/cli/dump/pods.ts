@@ -61,7 +61,7 @@ export async function collectDaemon(archive: Archive, client: KubeClient, pod: P
   let canExec = false;
   const files = await archive.attempt(`${folder}: dump --local`, async (signal) => {
     try {
-      const limit = container?.resources?.limits?.['memory'];
+      const limit = container?.resources?.limits?.['memory'] ?? pod.spec?.resources?.limits?.['memory'];
       if (limit && bytesOf(limit) < LEAST_MEMORY_LIMIT) {
         throw new Error(`it is not run within a memory limit of ${limit}, where it could cost IMEX its life`);
       }
