@@ -1,4 +1,5 @@
 import type { execa } from 'execa';
+import { certificatePaths } from '../core/model/imex-config.ts';
 import type { Measure } from '../core/model/measurement.ts';
 import type { NodeView } from '../core/model/node-view.ts';
 import type { QueryResult } from '../core/supervision/child.ts';
@@ -7,6 +8,7 @@ import type { Action } from '../core/supervision/next-step.ts';
 import type { ChildEvent } from '../core/supervision/supervision.ts';
 import { CONNECTIONS_DEADLINE_MS, QUERY_DEADLINE_MS, TERMINATION_GRACE_MS } from '../core/timing.ts';
 import type { Log } from '../text/log.ts';
+import { watchCertificates } from './imex/certificates.ts';
 import type { ImexFiles } from './imex/files.ts';
 import { ImexOutput, lastErrorIn, quotedError } from './imex/output.ts';
 import { withSlotNames } from './imex/private-hosts.ts';
@@ -15,6 +17,7 @@ import { IMEX } from './imex/programs.ts';
 import { ImexQueries } from './imex/queries.ts';
 import { inspectProcess, listensOn, type ProcessId } from './proc.ts';
 import { runtimeFiles } from './runtime-files.ts';
+import type { Inheritance } from './succession.ts';
 import { probePort } from './tcp-probe.ts';
 
 const PORT_DEADLINE_MS = 500;
@@ -29,7 +32,7 @@ const SKIPS = {
 export interface ActionsOptions {
   files: ImexFiles;
   runtimeDir: string;
-  outputOffset: number;
+  inheritance: Inheritance;
   log: Log;
   measure: Measure;
 }
@@ -48,24 +51,42 @@ export class Actions {
   readonly #queries: ImexQueries;
   #process: ImexProcess | undefined;
   #execa: typeof execa | undefined;
+  #take: ((event: ChildEvent) => void) | undefined;
   #lastQuery = 0;
   #ending = false;
 
   constructor(options: ActionsOptions) {
-    const { files, runtimeDir, outputOffset, log } = options;
+    const { files, runtimeDir, inheritance, log } = options;
     this.#options = options;
     this.#queries = new ImexQueries(files.configPath, runtimeDir);
-    this.output = new ImexOutput(runtimeFiles(runtimeDir).output, outputOffset, log);
+    this.output = new ImexOutput(runtimeFiles(runtimeDir).output, inheritance.record?.outputOffset ?? 0, log);
   }
 
   get imex(): ProcessId | undefined {
     return this.#process?.id;
   }
 
-  /** Resolves when that IMEX has ended. */
-  adopt(id: ProcessId, onStopOrContinue: () => void): Promise<ChildEvent> {
-    this.#options.log.info('IMEXAdopted', 'took over the nvidia-imex of the last supervisor', { pid: id.pid });
-    return this.#follow(adoptImex(id, onStopOrContinue));
+  /** Before `start`, so that no IMEX reads an mTLS file that is not watched yet. */
+  async watchCertificates(): Promise<void> {
+    const { files, log } = this.#options;
+    const paths = certificatePaths(files.config, process.env);
+    if (paths.length > 0) await watchCertificates(paths, log, () => this.#take?.({ kind: 'certificates-changed' }));
+  }
+
+  /** Takes over what the last supervisor has left. `take` gets what happens unasked from now on. */
+  start(take: (event: ChildEvent) => void): void {
+    const { files, inheritance, log, measure } = this.#options;
+    const { imex, record } = inheritance;
+    this.#take = take;
+    if (record?.imex && record.imex.id.pid !== imex?.id.pid) {
+      measure({ kind: 'restart', reason: 'exited' });
+      log.warn('IMEXExited', 'nvidia-imex ended while no supervisor ran');
+    }
+    if (!imex) return;
+    log.info('IMEXAdopted', 'took over the nvidia-imex of the last supervisor', { pid: imex.id.pid });
+    void this.#follow(adoptImex(imex.id, (stopped) => take({ kind: 'run-state', stopped }))).then(take);
+    // They may have been rotated while no supervisor ran.
+    if (certificatePaths(files.config, process.env).length > 0) take({ kind: 'certificates-changed' });
   }
 
   /** What gives no event of its own, and so is looked at in each turn. */

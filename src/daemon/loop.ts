@@ -6,6 +6,8 @@ import { afterEvent, type ChildEvent, type Supervision } from '../core/supervisi
 import { LONGEST_SLEEP_MS } from '../core/timing.ts';
 import { messageOf } from '../text/printable.ts';
 import type { Actions } from './actions.ts';
+import type { Keeper } from './keeper.ts';
+import type { RecordFile } from './record-file.ts';
 import type { MemberSource, Wake } from './source.ts';
 import type { StateFile } from './state-file.ts';
 import type { Viewer } from './view.ts';
@@ -15,13 +17,13 @@ export interface LoopParts {
   /** `INITIAL`, or that of an adoption. */
   state: Supervision;
   source: MemberSource;
-  actions: Pick<Actions, 'observe' | 'perform' | 'output'>;
+  actions: Pick<Actions, 'start' | 'observe' | 'perform' | 'output'>;
   viewer: Pick<Viewer, 'update'>;
   stateFile: Pick<StateFile, 'renew'>;
   /** Why `check` cannot learn this node's health, if it cannot. */
   probeError: () => string | undefined;
-  saveRecord: (state: Supervision, view: NodeView, now: number) => void;
-  heartbeat: (now: number) => void;
+  recordFile: Pick<RecordFile, 'save'>;
+  keeper: Pick<Keeper, 'heartbeat'> | undefined;
 }
 
 /** The daemon's one loop. Everything else stores what it has learnt, and wakes it. */
@@ -40,11 +42,12 @@ export class Loop {
     this.#parts = parts;
     this.#state = parts.state;
     parts.source.start(this.wake);
+    parts.actions.start((event) => this.#take(event));
     this.view = this.#turn();
   }
 
   #turn(): NodeView {
-    const { source, actions, viewer, stateFile, probeError, saveRecord, heartbeat } = this.#parts;
+    const { source, actions, viewer, stateFile, probeError, recordFile, keeper } = this.#parts;
     const now = performance.now();
     // Before anything that could throw, so that there always is a next turn.
     this.#next?.cancel();
@@ -60,12 +63,12 @@ export class Loop {
     const state = this.#state;
     const view = (this.view = viewer.update(state, healthOf(state, probeError()), observed, now));
     if (!('pid' in state.child)) this.#onChildGone?.();
-    saveRecord(state, view, now);
+    recordFile.save(state, view, now);
     if (!isBeingAdopted(state)) {
       stateFile.renew(view, now);
       this.#turnBy(source.publish(view, now));
     }
-    heartbeat(now);
+    keeper?.heartbeat(now);
     return view;
   }
 
@@ -85,7 +88,7 @@ export class Loop {
     try {
       const { now, later } = this.#parts.actions.perform(action);
       if (now) this.#events.push(now);
-      void later?.catch(failed).then((event) => event && this.take(event));
+      void later?.catch(failed).then((event) => event && this.#take(event));
     } catch (error) {
       const event = failed(error);
       if (!event) throw error;
@@ -93,14 +96,14 @@ export class Loop {
     }
   }
 
-  take(event: ChildEvent): void {
+  #take(event: ChildEvent): void {
     this.#events.push(event);
     this.wake();
   }
 
   /** Resolves when IMEX has ended. */
   endChild(): Promise<void> {
-    this.take({ kind: 'shutdown' });
+    this.#take({ kind: 'shutdown' });
     return new Promise((resolve) => (this.#onChildGone = resolve));
   }
 

@@ -2,6 +2,7 @@ import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import type { NodeView } from '../core/model/node-view.ts';
 import { describeGivenUp } from '../core/supervision/connections.ts';
 import { STATE_LIFETIME_MS, STATE_RENEWAL_MS } from '../core/timing.ts';
+import { Troubles, type Log } from '../text/log.ts';
 import { messageOf, printable, shortened } from '../text/printable.ts';
 import { replaceFile } from './replace-file.ts';
 import { runtimeFiles } from './runtime-files.ts';
@@ -20,9 +21,11 @@ export function uptimeSeconds(): number {
  */
 export class StateFile {
   readonly #path: string;
+  readonly #troubles: Troubles;
   #last: { text: string; at: number; error: string | undefined } | undefined;
 
-  constructor(runtimeDir: string) {
+  constructor(runtimeDir: string, log: Log) {
+    this.#troubles = new Troubles(log, 'FilesUnwritable');
     this.#path = runtimeFiles(runtimeDir).state;
   }
 
@@ -38,6 +41,7 @@ export class StateFile {
     const text = `${serving ? 'pass' : 'fail'} ${reason}: ${line(message)}\n${givenUp ? `fail ${line(givenUp)}` : 'pass'}\n`;
     if (this.#last?.text === text && now - this.#last.at < STATE_RENEWAL_MS) return;
     this.#last = { text, at: now, error: this.#write(text) };
+    this.#troubles.set([this.error && `${this.error}, so check has to ask the supervisor, which is slower`]);
   }
 
   remove(): void {

@@ -1,6 +1,5 @@
-// One supervisor at a time has RUNTIME_DIR, and each leaves a record there for the next.
-import { readFileSync, rmSync } from 'node:fs';
-import { join } from 'node:path';
+// What a supervisor finds in RUNTIME_DIR at its start: another one, or what the last one has left.
+import { readFileSync } from 'node:fs';
 import type { Count } from '../core/model/measurement.ts';
 import type { NodeView } from '../core/model/node-view.ts';
 import { adopted, type ChildRecord } from '../core/supervision/record.ts';
@@ -9,13 +8,12 @@ import { InputError } from '../text/input-error.ts';
 import type { Log } from '../text/log.ts';
 import { messageOf, quoted } from '../text/printable.ts';
 import { IMEX } from './imex/programs.ts';
-import { findOrphan, inspectProcess, isRunning, type ProcessId } from './proc.ts';
-import { ensureFile, replaceFile } from './replace-file.ts';
+import { findOrphan, isRunning, type ProcessId } from './proc.ts';
 import { runtimeFiles } from './runtime-files.ts';
 import { askSupervisor } from './socket.ts';
 
 /** Fields may be added to a format, and none changes its meaning. */
-const FORMAT = 1;
+export const RECORD_FORMAT = 1;
 
 export type Remembered = Pick<
   NodeView,
@@ -68,7 +66,8 @@ export function readRecord(runtimeDir: string): SupervisorRecord | undefined {
   const text = readIfThere(runtimeFiles(runtimeDir).record);
   if (text === '') return undefined;
   const { format, ...record } = JSON.parse(text) as SupervisorRecord & { format: unknown };
-  if (format !== FORMAT) throw new Error(`its format is ${quoted(String(format))}, and this release reads ${FORMAT}`);
+  if (format !== RECORD_FORMAT)
+    throw new Error(`its format is ${quoted(String(format))}, and this release reads ${RECORD_FORMAT}`);
   if (!Array.isArray(record.counts) || !Array.isArray(record.view.history)) throw new Error('a part is missing');
   return record;
 }
@@ -88,41 +87,5 @@ export function inherit(runtimeDir: string, configPath: string, log: Log): Inher
   } catch (error) {
     log.warn('RecordUnreadable', `${runtimeFiles(runtimeDir).record} is left aside: ${messageOf(error)}`);
     return from(undefined);
-  }
-}
-
-/** The pid file and the record. A folder that refuses them refuses the state file too, which is reported. */
-export class RecordFile {
-  readonly #runtimeDir: string;
-  readonly #pidLine = `${process.pid} ${inspectProcess(process.pid)?.startTime}\n`;
-
-  constructor(runtimeDir: string) {
-    this.#runtimeDir = runtimeDir;
-    quietly(() => {
-      replaceFile(runtimeFiles(runtimeDir).pid, this.#pidLine);
-      // Left by a supervisor of release 0.1 that was killed.
-      rmSync(join(runtimeDir, 'wait.json'), { force: true });
-    });
-  }
-
-  save(record: SupervisorRecord): void {
-    const paths = runtimeFiles(this.#runtimeDir);
-    quietly(() => {
-      const written = ensureFile(paths.record, `${JSON.stringify({ format: FORMAT, ...record })}\n`);
-      if (written) ensureFile(paths.pid, this.#pidLine);
-    });
-  }
-
-  remove(): void {
-    const { pid, record, output } = runtimeFiles(this.#runtimeDir);
-    for (const path of [record, output, pid]) quietly(() => rmSync(path, { force: true }));
-  }
-}
-
-function quietly(write: () => void): void {
-  try {
-    write();
-  } catch {
-    // See RecordFile.
   }
 }

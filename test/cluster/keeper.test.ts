@@ -117,6 +117,18 @@ describe('IMEX outlives its supervisor', { concurrency: 6 }, () => {
     assert.equal(host.imex.starts(), 1);
   });
 
+  test('with no record and a broken peers file, the IMEX that is found runs on', async (t) => {
+    const host = await kept(t);
+    process.kill(supervisorOf(host), 'SIGSTOP');
+    rmSync(host.path('run/imex.json'));
+    host.list('not an address');
+    process.kill(supervisorOf(host), 'SIGKILL');
+    await untilView(host, 'the file to be refused', (view) => view.reason === 'WaitingForSlot' && view.serving);
+    host.list(A, host.address);
+    await untilView(host, 'Ready', (view) => view.ready);
+    assert.equal(host.imex.starts(), 1);
+  });
+
   test('a stop that comes while no supervisor runs still ends IMEX cleanly', async (t) => {
     const host = await kept(t);
     for (let kills = 0; kills < 3; kills++) await killSupervisor(host);

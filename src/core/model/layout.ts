@@ -72,7 +72,7 @@ export type Placement =
   /** Run IMEX with this layout. */
   | { kind: 'placed'; layout: Layout }
   /** Nothing new is certain: an IMEX that has a layout keeps it. */
-  | { kind: 'pending'; reason: 'Joining' | 'WaitingForPeers'; message: string }
+  | { kind: 'pending'; reason: 'Joining' | 'WaitingForPeers' | 'WaitingForSlot'; message: string }
   /** This node has no slot: run no IMEX. */
   | { kind: 'unplaced'; reason: 'WaitingForSlot' | 'NoClique'; message: string };
 

@@ -149,7 +149,8 @@ export class PeersFollower {
       this.placement = { kind: 'placed', layout };
     } else {
       const unlisted = `${path} does not list this node (${someOf(ownAddresses(around), 6)}): add it, or check NODE_ADDRESS`;
-      this.placement = { kind: 'unplaced', reason: 'WaitingForSlot', message: lag ?? unlisted };
+      // A file that has never been good ends no IMEX that was found running.
+      this.placement = { kind: good ? 'unplaced' : 'pending', reason: 'WaitingForSlot', message: lag ?? unlisted };
     }
   }
 }

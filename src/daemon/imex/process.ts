@@ -39,12 +39,11 @@ export function spawnImex(run: typeof execa, [file, args]: [string, string[]], o
   };
 }
 
-export function adoptImex(id: ProcessId, onStopOrContinue: () => void): ImexProcess {
+export function adoptImex(id: ProcessId, onStopOrContinue: (stopped: boolean) => void): ImexProcess {
   const watch = async (): Promise<string> => {
     for (let stopped = false; isRunning(id); await sleep(ADOPTED_LOOK_MS)) {
-      if (stopped === (inspectProcess(id.pid)?.state === 'T')) continue;
-      stopped = !stopped;
-      onStopOrContinue();
+      const seen = inspectProcess(id.pid);
+      if (seen && stopped !== (seen.state === 'T')) onStopOrContinue((stopped = !stopped));
     }
     return 'exited (with a status that only its first supervisor could have read)';
   };

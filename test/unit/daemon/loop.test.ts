@@ -35,6 +35,7 @@ for (const broken of Object.keys(WORKING)) {
         rules: { unresponsiveTimeoutMs: 0 },
         source: { start() {}, observe: () => ({ placement: { kind: 'placed', layout } }), publish: () => Infinity },
         actions: {
+          start() {},
           observe: () => [],
           output: { copy: () => Infinity },
           perform: (action) => (action.kind === broken && ++tries === 1 ? fault() : WORKING[action.kind](action)),
@@ -42,8 +43,7 @@ for (const broken of Object.keys(WORKING)) {
         state: INITIAL,
         stateFile: { renew() {} },
         probeError() {},
-        saveRecord() {},
-        heartbeat() {},
+        recordFile: { save() {} },
         viewer: new Viewer({
           fixed: {},
           lastSignal: () => null,

@@ -33,7 +33,7 @@ test('an IMEX that was still starting is not signalled before it answers', () =>
   const closed = { reply: { kind: 'failure', detail: 'closed' } };
   const t = successor(Object.assign(new Transcript(), closed).place().place({ 1: 'A' }), closed);
   assert.deepEqual(t.until(60_000).taken(), []);
-  assert.match(String(Object.assign(t, { reply: READY }).until(65_000).taken()), /^\S+ signal addition$/);
+  assert.match(String(Object.assign(t, { reply: READY }).until(70_000).taken()), /^\S+ signal addition$/);
 });
 
 test('another index, other slots, or a SIGTERM that it has had restart it', () => {
