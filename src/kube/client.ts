@@ -140,7 +140,12 @@ export class KubeClient {
     const { verb, path, body, patchType, signal, deadlineMs = DEADLINE_MS } = request;
     const { url, agent, headers } = this.#endpoint(path, access);
     const isWrite = body !== undefined;
-    const contentType = patchType ? PATCH_TYPES[patchType] : 'application/json';
+    const payload = isWrite ? JSON.stringify(body) : '';
+    const writeHeaders = {
+      'content-type': patchType ? PATCH_TYPES[patchType] : 'application/json',
+      'content-length': Buffer.byteLength(payload),
+      expect: '100-continue',
+    };
     return new Promise((resolve, reject) => {
       signal?.throwIfAborted();
       const began = performance.now();
@@ -148,11 +153,7 @@ export class KubeClient {
         method: verb === 'create' ? 'POST' : verb === 'patch' ? 'PATCH' : 'GET',
         agent,
         signal,
-        headers: {
-          accept: 'application/json, */*',
-          ...headers,
-          ...(isWrite && { 'content-type': contentType, expect: '100-continue' }),
-        },
+        headers: { accept: 'application/json, */*', ...headers, ...(isWrite && writeHeaders) },
       });
       let waiting = true;
       let deadline: NodeJS.Timeout | undefined;
@@ -192,7 +193,7 @@ export class KubeClient {
           // An error can come before the reader is attached, which then finds it on the stream.
           resolve(response.on('error', () => {}));
         })
-        .end(isWrite ? JSON.stringify(body) : undefined);
+        .end(payload);
     });
   }
 
