@@ -73,8 +73,8 @@ export async function lookAtImex(
     };
   }
   const [local, domain, hostsText] = await Promise.all([
-    query(configPath, ['-q']),
-    query(configPath, ['-N', '-j'], runtimeDir),
+    askImex(configPath, ['-q']),
+    askImex(configPath, ['-N', '-j'], runtimeDir),
     // Without it, rows keep the names that IMEX gives them.
     readEnd(hostsFile, LARGEST_HOSTS_FILE).catch(() => ''),
   ]);
@@ -92,7 +92,8 @@ export async function lookAtImex(
   };
 }
 
-async function query(
+/** One call of `nvidia-imex-ctl`, and what to say if its output is of no use. */
+export async function askImex(
   configPath: string,
   flags: string[],
   runtimeDir?: string,
