@@ -10,7 +10,7 @@ const ADDRESSES = '10.88.0.1\n10.88.0.2';
 /** No name resolves, so that an address can only have come from NodeAddr. */
 const SLURM_CONF = `ClusterName=test
 SlurmctldHost=cpu-1(10.88.0.254)
-SlurmUser=root
+SlurmUser=slurm
 StateSaveLocation=/var/lib/slurm/slurmctld
 SlurmdSpoolDir=/var/lib/slurm/slurmd
 ProctrackType=proctrack/linuxproc

@@ -5,7 +5,8 @@ import { IMEX_CTL, imexFilePaths } from '../../daemon/imex/programs.ts';
 import { askSupervisor } from '../../daemon/socket.ts';
 import { probePort } from '../../daemon/tcp-probe.ts';
 import { messageOf, quoted } from '../../text/printable.ts';
-import { parseDomainRows, SOUND_STATES, type DomainLook, type DomainRow } from './blame.ts';
+import { readMatrix, type MatrixRow } from '../local/matrix.ts';
+import { WAITING_FOR_PEERS, type DomainLook } from './blame.ts';
 import { jobsRunningOn } from './controller.ts';
 import { Formation, type Decision, type JobNews } from './formation.ts';
 import type { PrologSettings } from './settings.ts';
@@ -79,14 +80,15 @@ async function lookAt(
   } catch (error) {
     return unready(messageOf(error));
   }
-  const waitsForPeers = view.child?.state !== 'READY' && SOUND_STATES.includes(view.child?.state ?? '');
-  if (!view.ready && !waitsForPeers) return unready(`${view.reason}: ${view.message}`);
+  if (!view.ready && view.child?.state !== WAITING_FOR_PEERS) return unready(`${view.reason}: ${view.message}`);
 
-  const { rows, said } = names.length > 1 ? await askRows(view.configDir, names.length) : { rows: [], said: undefined };
+  const { rows, said } = names.length > 1 ? await askRows(view.configDir) : { rows: [], said: undefined };
+  const rowAt = (position: number): MatrixRow | undefined =>
+    rows.find((row) => row.position === position && row.status !== 'UNAVAILABLE');
   const nodes = await Promise.all(
     names.map(async (name, position) => {
-      const row = rows[position];
-      if (position === self || rows[self]?.connections[position] === 'CONNECTED') {
+      const row = rowAt(position);
+      if (position === self || rowAt(self)?.connections[position] === 'CONNECTED') {
         return { name, row, port: 'accepted' as const };
       }
       // A name that does not resolve has no address.
@@ -94,11 +96,11 @@ async function lookAt(
       return { name, row, port: address ? await probePort(address, port, PROBE_DEADLINE_MS) : ('silent' as const) };
     }),
   );
-  return { look: { self, nodes, ownFault: undefined, noAnswer: rows[self] ? undefined : said }, view };
+  return { look: { self, nodes, ownFault: undefined, noAnswer: rowAt(self) ? undefined : said }, view };
 }
 
 /** `said` explains a missing row. */
-async function askRows(configDir: string, size: number): Promise<{ rows: (DomainRow | undefined)[]; said: string }> {
+async function askRows(configDir: string): Promise<{ rows: MatrixRow[]; said: string }> {
   const result = await new ControlCommand(imexFilePaths(configDir).configPath, ['-N', '-j']).run(QUERY_DEADLINE_MS);
   switch (result.kind) {
     case 'unasked':
@@ -107,7 +109,7 @@ async function askRows(configDir: string, size: number): Promise<{ rows: (Domain
       return { rows: [], said: `${IMEX_CTL} -N gave no answer within ${QUERY_DEADLINE_MS / 1000} s` };
     case 'ended':
       return {
-        rows: parseDomainRows(result.stdout, size),
+        rows: readMatrix(result.stdout, '', [])?.rows ?? [],
         said: `${IMEX_CTL} -N printed no row for this node (${quoted((result.stderr || result.stdout).trim())})`,
       };
   }

@@ -1,11 +1,8 @@
 import type { PortState } from '../../core/membership/port-evidence.ts';
 import { someOf } from '../../text/printable.ts';
+import type { MatrixRow } from '../local/matrix.ts';
 
-/** What one node's IMEX says of itself and of its connections, by each peer's position. */
-export interface DomainRow {
-  state: string;
-  connections: readonly (string | undefined)[];
-}
+type DomainRow = Pick<MatrixRow, 'status' | 'connections'>;
 
 /** One of the job's nodes, as this node finds it. */
 export interface NodeLook {
@@ -34,7 +31,7 @@ export type Blame =
 
 const CONNECTED = 'CONNECTED';
 /** With IMEX_WAIT_FOR_QUORUM=FULL, a sound IMEX waits for a missing peer. */
-export const SOUND_STATES = ['READY', 'WAITING_FOR_PEERS'];
+export const WAITING_FOR_PEERS = 'WAITING_FOR_PEERS';
 
 /** Where the job's port is closed, the IMEX that answers is another job's, and its row is about other nodes. */
 function rowOf({ port, row }: NodeLook): DomainRow | undefined {
@@ -45,8 +42,8 @@ function rowOf({ port, row }: NodeLook): DomainRow | undefined {
 export function whyAbsent({ nodes, self }: DomainLook, position: number): string | undefined {
   const node = nodes[position];
   if (!node || position === self) return undefined;
-  const state = rowOf(node)?.state;
-  if (state && !SOUND_STATES.includes(state)) return `the IMEX of ${node.name} is ${state}`;
+  const state = rowOf(node)?.status;
+  if (state && state !== 'READY' && state !== WAITING_FOR_PEERS) return `the IMEX of ${node.name} is ${state}`;
   const seen = nodes.some((other) => rowOf(other)?.connections[position] === CONNECTED);
   return node.port === 'refused' && !seen ? `${node.name} runs no IMEX on the job's port` : undefined;
 }
@@ -98,24 +95,4 @@ export function assignBlame(look: DomainLook, excused: readonly string[] = []): 
   }
   if (own.row) return { on: 'nobody' };
   return { on: 'unclear', why: `${noAnswer}, so nothing is known of ${someOf(peers.map(({ name }) => name))}` };
-}
-
-/** Reads `nvidia-imex-ctl -N -j`, for a domain of `size` nodes. Output of another shape has no rows. */
-export function parseDomainRows(output: string, size: number): (DomainRow | undefined)[] {
-  type Raw = { status?: unknown; connections?: Record<number, { status?: unknown } | null> | null } | null;
-  let nodes: Record<number, Raw> | undefined;
-  try {
-    nodes = JSON.parse(output.slice(output.indexOf('{'), output.lastIndexOf('}') + 1)).nodes;
-  } catch {
-    return [];
-  }
-  const word = (value: unknown): string | undefined =>
-    typeof value === 'string' && /^[\w .+-]{1,40}$/.test(value) ? value : undefined;
-  const positions = Array.from({ length: size }, (_, position) => position);
-  return positions.map((position) => {
-    const row = nodes?.[position];
-    const state = word(row?.status);
-    if (!state || state === 'UNAVAILABLE') return undefined;
-    return { state, connections: positions.map((peer) => word(row?.connections?.[peer]?.status)) };
-  });
 }

@@ -52,10 +52,10 @@ test('a node that nobody can dial is at fault, though its own row is whole', () 
 
 test("a peer that is not ready is at fault, and the row of another job's IMEX is no evidence", () => {
   const look = lookFrom(0, { size: 2 });
-  look.nodes[1].row.state = 'WAITING_FOR_RECOVERY';
+  look.nodes[1].row.status = 'WAITING_FOR_RECOVERY';
   assert.deepEqual(assignBlame(look), { on: 'others', why: 'the IMEX of n1 is WAITING_FOR_RECOVERY', witness: true });
   const stranger = lookFrom(0, { size: 2, down: [1] });
-  stranger.nodes[1].row = { state: 'READY', connections: ['CONNECTED', 'CONNECTED'] };
+  stranger.nodes[1].row = { status: 'READY', connections: ['CONNECTED', 'CONNECTED'] };
   assert.equal(assignBlame(stranger).why, "n1 runs no IMEX on the job's port");
 });
 

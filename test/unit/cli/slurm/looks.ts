@@ -13,7 +13,7 @@ export function lookFrom(self: number, { size, down = [], broken = [], port = 's
   const all = Array.from({ length: size }, (_, at) => at);
   const isCut = (a, b) => broken.includes(`${a}${b}`) || broken.includes(`${b}${a}`);
   const rowOf = (at) => ({
-    state: 'READY',
+    status: 'READY',
     connections: all.map((other) => (isCut(at, other) || down.includes(other) ? 'NEVER_CONNECTED' : 'CONNECTED')),
   });
   const nodes = all.map((at) => {
