@@ -32,7 +32,9 @@ test('each variable in the unit and the example file is one that is read', () =>
     ...Object.values(CATALOGUE).map(({ variable }) => variable),
     ...Object.keys(PROLOG_DEFAULTS),
     // By the launcher, and by Kerberos.
-    ...['PATH', 'KEEP_SUPERVISOR', 'KRB5_CLIENT_KTNAME'],
+    'PATH',
+    'KEEP_SUPERVISOR',
+    'KRB5_CLIENT_KTNAME',
   ];
   assert.ok(variables.includes('PEERS_FILE'));
   assert.deepEqual(

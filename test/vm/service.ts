@@ -117,16 +117,26 @@ export function serviceSteps(guest: Shell) {
     await node.run(`sed -i '$d' ${SETTINGS}`);
   });
 
-  test('removing the package leaves no process and no hosts line, even after a supervisor that could not tidy up', async () => {
-    // Without a mount namespace for IMEX, the slots' names go into the host's own file.
-    await node.run(`printf '[Service]\\nRestrictNamespaces=yes\\n' >${DROP_INS}/namespaces.conf
-      systemctl daemon-reload; systemctl start ${UNIT}; ${WAIT}; grep ${UNIT}-0000 /etc/hosts`);
-    await node.run(`kill -KILL ${await node.show('MainPID')} ${await node.supervisorPid()}; dpkg --remove ${UNIT}`);
+  async function assertRemoved() {
     const left = await node.attempt("pgrep -af 'compute-domain-daemo[n]|bin/nvidia-ime[x]'");
     assert.deepEqual(left, { passed: false, output: '' });
-    await node.run(`cmp /etc/hosts /root/hosts; [ ! -e ${HOME} ]; [ -e ${SETTINGS} ]
-      [ ! -L /etc/systemd/system/multi-user.target.wants/${UNIT}.service ]
-      dpkg --purge ${UNIT}; [ ! -e ${SETTINGS} ]; rm -r /etc/nvidia-imex`);
+    await node.run(`cmp /etc/hosts /root/hosts; [ ! -e ${HOME} ]
+      [ ! -L /etc/systemd/system/multi-user.target.wants/${UNIT}.service ]`);
+  }
+
+  test('removing the package under a running service leaves no process and no hosts line', async () => {
+    // Without a mount namespace for IMEX, the slots' names go into the host's own file.
+    await node.run(`printf '[Service]\\nRestrictNamespaces=yes\\nRestart=no\\n' >${DROP_INS}/namespaces.conf
+      systemctl daemon-reload; systemctl start ${UNIT}; ${WAIT}; grep ${UNIT}-0000 /etc/hosts; dpkg --remove ${UNIT}`);
+    await assertRemoved();
+  });
+
+  test('a new install keeps the settings, and a purge takes them, and the lines that a killed service has left', async () => {
+    await node.run(`dpkg -i ${KIT}/package.deb; grep SIM_IMEX_DIR ${SETTINGS}; systemctl start ${UNIT}; ${WAIT}`);
+    await node.run(`kill -KILL ${await node.show('MainPID')}`);
+    await node.until(`systemctl is-failed ${UNIT}`);
+    await node.run(`grep ${UNIT}-0000 /etc/hosts; dpkg --purge ${UNIT}; [ ! -e ${SETTINGS} ]; rm -r /etc/nvidia-imex`);
+    await assertRemoved();
   });
 
   test('the .tar.gz runs where it is unpacked', async () => {

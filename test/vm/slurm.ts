@@ -88,7 +88,12 @@ export function slurmSteps(guest: Shell) {
     guest.run(`scancel ${job}`).then(() => guest.until(`[ -z "$(squeue -h -j ${job})" ]`));
   async function finish(...jobs: string[]) {
     for (const job of jobs) await cancel(job);
-    await guest.until('[ "$(sinfo -h -o %T)" = idle ]');
+    await guest.until("! sinfo -h -o %T | grep -Ev '^(idle|drained)$'");
+    assert.equal(
+      await states(),
+      'cpu-1 idle\ntray-1 idle\ntray-2 idle',
+      (await each((node) => node.said())).join('\n'),
+    );
     assert.deepEqual(await imexPids(), ['', '']);
   }
 
@@ -184,6 +189,15 @@ export function slurmSteps(guest: Shell) {
   test('the components of a heterogeneous job are one domain', async () => {
     const job = await start('-w tray-1 : -w tray-2');
     await assertDomain(job);
+    await finish(job);
+  });
+
+  test('a job that is cancelled while a node waits for its peer drains nobody', async () => {
+    await second.steer({ startupMs: 3_600_000 });
+    const job = await submit('-w tray-[1-2]');
+    await first.until(`${UNIT} check`);
+    await guest.run(`scancel ${job}`);
+    await second.steer({});
     await finish(job);
   });
 

@@ -80,7 +80,8 @@ async function lookAt(
   } catch (error) {
     return unready(messageOf(error));
   }
-  if (!view.ready && view.child?.state !== WAITING_FOR_PEERS) return unready(`${view.reason}: ${view.message}`);
+  const waitsForPeers = names.length > 1 && view.child?.state === WAITING_FOR_PEERS;
+  if (!view.ready && !waitsForPeers) return unready(`${view.reason}: ${view.message}`);
 
   const { rows, said } = names.length > 1 ? await askRows(view.configDir) : { rows: [], said: undefined };
   const rowAt = (position: number): MatrixRow | undefined =>

@@ -93,6 +93,7 @@ export function assignBlame(look: DomainLook, excused: readonly string[] = []): 
     const witness = peers.every((peer) => peer.at > self || lost.includes(peer));
     return { on: 'others', why: faults.join('; '), witness };
   }
-  if (own.row) return { on: 'nobody' };
+  if (own.row?.status === 'READY') return { on: 'nobody' };
+  if (own.row) return { on: 'unclear', why: `the IMEX of ${own.name} is ${own.row.status}, though it is connected` };
   return { on: 'unclear', why: `${noAnswer}, so nothing is known of ${someOf(peers.map(({ name }) => name))}` };
 }

@@ -72,3 +72,12 @@ test('without rows, the ports decide, and nothing is vouched for', () => {
   assert.deepEqual([blind(0, cutOff).on, blind(1, cutOff).on], ['own links', 'others']);
   assert.deepEqual(blind(0, { size: 3 }), { on: 'unclear', why: 'it hangs, so nothing is known of n1, n2' });
 });
+
+test('an IMEX that waits for a full quorum is not at fault for a missing peer, and does not pass before it is READY', () => {
+  const waiting = (world) => {
+    const look = lookFrom(0, world);
+    look.nodes[0].row.status = 'WAITING_FOR_PEERS';
+    return assignBlame(look).on;
+  };
+  assert.deepEqual([waiting({ size: 2, down: [1] }), waiting({ size: 2 })], ['others', 'unclear']);
+});
