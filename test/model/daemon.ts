@@ -168,7 +168,7 @@ export class Daemon {
     }
   }
 
-  #carryOut({ write, suspicions, probes, annotate, relist, left, wakeAt }) {
+  #carryOut({ list: { write, relist, left }, suspects: { suspicions, probes }, ownPod: { annotate }, wakeAt }) {
     const { world, node, membership } = this;
     const { server } = world;
     if (write) {

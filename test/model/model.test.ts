@@ -1,5 +1,4 @@
 // MODEL_SEED and MODEL_RUNS explore further than the fixed seed does.
-import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
 import { MOVES } from './moves.ts';
@@ -27,11 +26,8 @@ for (const [name, setup] of Object.entries(SETUPS)) {
       for (const [move, node, amount] of moves) MOVES[move][1](world, world.nodes[node % world.nodes.length], amount);
 
       world.heal();
-      world.run(120_000);
+      world.runUntilQuiet();
       world.assertAgreement();
-      const { writes } = world.server;
-      world.run(40_000);
-      assert.equal(world.server.writes, writes, 'writes did not stop');
     });
     fc.assert(property, { seed, numRuns, includeErrorInReport: true });
   });

@@ -23,6 +23,18 @@ function mistreat(daemon, amount) {
   daemon.node.ableSince = daemon.world.now;
 }
 
+/** It lives, and looks dead to every other node. */
+function hide({ cuts, nodes }, node) {
+  node.kubeletIsDown = true;
+  for (const { name } of nodes) cuts.add(`${name} ${node.name}`);
+}
+
+/** Hidden from all, and cut off from the server too for about the timeout. */
+function vanishForAWhile(world, node, amount) {
+  hide(world, node);
+  world.run(10_000 + 100 * amount, amount % 3 ? [node] : world.nodes, amount % 2);
+}
+
 /** Name: [weight, move]. */
 export const MOVES = {
   runBriefly: [10, (world, _, amount) => world.run(250 * (1 + (amount % 6)))],
@@ -52,7 +64,8 @@ export const MOVES = {
   ],
 
   cutOneWay: [2, ({ cuts, nodes }, node, amount) => cuts.add(`${nodes[amount % nodes.length].name} ${node.name}`)],
-  cutFromAll: [2, ({ cuts, nodes }, node) => nodes.forEach(({ name }) => cuts.add(`${name} ${node.name}`))],
+  hide: [2, hide],
+  vanishForAWhile: [2, vanishForAWhile],
   mendCuts: [1, ({ cuts }) => cuts.clear()],
   loseKubelet: [3, (_, node) => (node.kubeletIsDown = !node.kubeletIsDown)],
   skewClock: [2, (_, node, amount) => (node.wallClockMs = (amount - 75) * 10_000)],

@@ -9,6 +9,7 @@ const SLOTS = 3;
 const TIMEOUT_MS = 20_000;
 /** In this long with a working API server, a daemon has got over any backoff and can object. */
 const CHANCE_MS = 6000;
+const QUIET_MS = 35_000;
 
 export class World {
   now = 0;
@@ -108,7 +109,17 @@ export class World {
     }
   }
 
-  /** Ends every fault but the deaths, and brings a replacement for each of those if the list has room for the dead. */
+  /** The longest backoff, of a crashing IMEX or of a suspicion, is over before the server counts as quiet. */
+  runUntilQuiet() {
+    for (let [began, wroteAt] = [this.now, this.now]; this.now - wroteAt < QUIET_MS;) {
+      assert.ok(wroteAt - began < 120_000, 'writes did not stop');
+      const { writes } = this.server;
+      this.run(1000);
+      if (this.server.writes > writes) wroteAt = this.now;
+    }
+  }
+
+  /** Ends every fault but the deaths, and brings a replacement for each of those. */
   heal() {
     this.server.rewrite((entries) => entries.filter((entry) => nameOf(entry).startsWith('node-')));
     this.cuts.clear();

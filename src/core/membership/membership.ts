@@ -6,7 +6,7 @@ import { Arrivals } from './arrivals.ts';
 import { DeadMembers, type DeadMembersPlan } from './dead-members.ts';
 import { noticeOfSuspicion, noticeOfWrite, Notices, type Notice } from './events.ts';
 import type { ListWrite, WriteOutcome } from './list-write.ts';
-import { OwnEntry, type ListPlan } from './own-entry.ts';
+import { OwnEntry, type DeadEntries, type ListPlan } from './own-entry.ts';
 import { OwnPod, type PodPlan } from './own-pod.ts';
 import { Clock } from './pacing.ts';
 import type { Probe, ProbeResult } from './port-evidence.ts';
@@ -26,7 +26,10 @@ const NO_DEAD_MEMBERS: DeadMembersPlan = {
 };
 
 /** All that one turn wants done. */
-export interface Plan extends ListPlan, PodPlan, Omit<DeadMembersPlan, 'mark' | 'remove'> {
+export interface Plan {
+  list: ListPlan;
+  ownPod: PodPlan;
+  suspects: Omit<DeadMembersPlan, keyof DeadEntries>;
   /** List the domain's pods that have no clique label. To be answered by `arrivals.looked`. */
   lookForArrivals: boolean;
   /** What has happened among the members, for the log. The node's view does not show it. */
@@ -103,20 +106,20 @@ export class Membership {
     const { situation, clock, skipped } = this.#observed;
     const { ownPod } = situation;
     const { leaving, standing } = this.#entry;
-    const { mark, remove, ...deadPlan } = leaving
+    const suspects = leaving
       ? NO_DEAD_MEMBERS
       : this.#dead.plan(ownPod, (pod) => this.#replacement.replaces(pod, standing), clock);
     // With an earlier IMEX's connections on the pod, a Ready entry would make the domain look connected.
     const ready = view.ready && !this.pod.hasStaleEvidence(view);
-    const listPlan = this.#entry.plan(situation, ready, { mark, remove }, clock);
+    const listPlan = this.#entry.plan(situation, ready, suspects, clock);
     const podPlan = leaving
       ? this.pod.lastPlan(listPlan.left)
       : this.pod.plan(view, standing, this.#replacement.annotations(ownPod), this.arrivals.forming, clock);
     const notices = this.#notices.splice(0);
     return {
-      ...listPlan,
-      ...podPlan,
-      ...deadPlan,
+      list: listPlan,
+      ownPod: podPlan,
+      suspects,
       lookForArrivals: !leaving && this.arrivals.needsLook(view.signalPending),
       notices,
       events: [...notices, ...this.#changes.after(view, clock.now)],

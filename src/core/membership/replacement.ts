@@ -1,4 +1,4 @@
-import { entriesOf } from '../model/entry.ts';
+import { entriesOf, type Entry } from '../model/entry.ts';
 import type { PodFacts } from '../model/pod.ts';
 import { REPLACED_ANNOTATION, REPORT_ANNOTATION } from '../model/pod-report.ts';
 import { suspicionOf } from '../model/suspicion.ts';
@@ -19,14 +19,10 @@ export class Replacement {
 
   observe({ list, cliquePods, ownPod }: Situation): void {
     if (!cliquePods || !ownPod || list.kind === 'unknown') return;
-    const { annotations, createdAt, uid } = ownPod;
+    const { annotations, uid } = ownPod;
     const isListed = ({ node }: PodFacts): boolean => entriesOf(list).some((entry) => entry.node === node);
     const unready = cliquePods.filter((pod) => !pod.ready);
-    // A pod with a report has had a daemon before this one.
-    this.#found ??=
-      annotations[REPORT_ANNOTATION] === undefined
-        ? unready.filter((pod) => pod.createdAt < createdAt && isListed(pod)).map(spellOf)
-        : (annotations[FOUND_UNREADY_ANNOTATION]?.split(',') ?? []);
+    this.#found ??= foundAtStart(ownPod, unready.filter(isListed), entriesOf(list));
     this.#found = this.#found.filter((spell) => unready.some((pod) => spellOf(pod) === spell));
     // The reservation says who has replaced a member, whatever the answer to the removal was.
     this.#replaced ??=
@@ -47,6 +43,15 @@ export class Replacement {
       ...(this.#replaced && { [REPLACED_ANNOTATION]: this.#replaced }),
     };
   }
+}
+
+function foundAtStart(ownPod: PodFacts, unready: readonly PodFacts[], entries: readonly Entry[]): string[] {
+  const { annotations, createdAt, node, addresses } = ownPod;
+  // A pod with a report has had a daemon before this one.
+  if (annotations[REPORT_ANNOTATION] !== undefined) return annotations[FOUND_UNREADY_ANNOTATION]?.split(',') ?? [];
+  // One that takes over its node's entry adds no node to the domain.
+  const succeeds = entries.some((entry) => entry.node === node && !addresses.includes(entry.address));
+  return succeeds ? [] : unready.filter((pod) => pod.createdAt < createdAt).map(spellOf);
 }
 
 function spellOf({ uid, readySince }: PodFacts): string {

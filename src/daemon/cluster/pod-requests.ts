@@ -55,12 +55,12 @@ export class PodRequests {
   begin(plan: Plan): (BackgroundWrite | undefined)[] {
     const { membership, watches } = this.#parts;
     const own = membership.pod.facts;
-    for (const write of plan.suspicions) void this.#writeSuspicion(write);
-    if (plan.relistPods) watches.pods.relist();
-    if (plan.readOwnPod) void this.#readOwnPod();
+    for (const write of plan.suspects.suspicions) void this.#writeSuspicion(write);
+    if (plan.suspects.relistPods) watches.pods.relist();
+    if (plan.ownPod.readOwnPod) void this.#readOwnPod();
     return [
-      plan.label ? this.#label(own) : undefined,
-      own && plan.annotate && this.#annotate(own, plan.annotate, plan.quietAt),
+      plan.ownPod.label ? this.#label(own) : undefined,
+      own && plan.ownPod.annotate && this.#annotate(own, plan.ownPod.annotate, plan.quietAt),
       plan.lookForArrivals ? this.#lookForArrivals() : undefined,
     ];
   }

@@ -87,9 +87,9 @@ export class ClusterSource implements MemberSource {
     if (this.#phase.kind === 'ended') return Infinity;
     const plan = this.#membership.plan(view);
     this.#restMs = plan.restMs;
-    if (plan.write) void this.#writeList(plan.write);
-    if (plan.relist) this.#watches.list.relist();
-    for (const probe of plan.probes) {
+    if (plan.list.write) void this.#writeList(plan.list.write);
+    if (plan.list.relist) this.#watches.list.relist();
+    for (const probe of plan.suspects.probes) {
       void probeMember(probe, this.#options.ports).then((result) => {
         this.#membership.probed(probe, result, performance.now());
         this.#wake(this.#restMs.pods);
@@ -98,7 +98,7 @@ export class ClusterSource implements MemberSource {
     this.#events.add(plan.events);
     const wakeAt = this.#writer.begin([...this.#pods.begin(plan), ...this.#optionalWrites(plan, view, now)], now);
     this.#log(plan);
-    if (this.#phase.kind === 'leaving' && plan.left && this.#writer.idle) this.#phase.end();
+    if (this.#phase.kind === 'leaving' && plan.list.left && this.#writer.idle) this.#phase.end();
     return Math.min(plan.wakeAt, wakeAt);
   }
 
@@ -169,7 +169,7 @@ export class ClusterSource implements MemberSource {
     ].map((write) => write && { ...write, heldUntil: quietAt });
   }
 
-  #log({ notices, troubles, left }: Plan): void {
+  #log({ notices, troubles, list: { left } }: Plan): void {
     const { log } = this.#options;
     for (const { type, reason, message } of notices) (type === 'Warning' ? log.warn : log.info)(reason, message);
     if (this.#phase.kind === 'leaving') {

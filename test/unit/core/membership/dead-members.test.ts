@@ -241,6 +241,12 @@ test('a daemon with a slot replaces nobody who failed after its pod came, and a 
   assert.equal(restarted({ ...annotations, 'compute-domain-daemon/replaced': 'x' }), undefined);
 });
 
+test('a new pod on a node that is listed already replaces nobody else', () => {
+  const t = besideDead().see(entry('z', 0, { address: '10.9.9.9' }), entry('a', 1));
+  assert.equal(t.next(), '0 take-over 0');
+  assert.equal(t.settle('applied').see(entry('z', 0), entry('a', 1)).next(), undefined);
+});
+
 for (const [name, change] of Object.entries({
   'its peer port refuses': (t) => (t.ports = { ...SILENT, peerPort: 'refused' }),
   'its HTTP port answers': (t) => (t.ports = { ...SILENT, httpPort: 'accepted' }),

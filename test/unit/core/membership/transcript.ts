@@ -76,7 +76,8 @@ export class Transcript {
   turn(now = this.now) {
     this.now = now;
     this.observe();
-    return this.membership.plan(this.view);
+    const plan = this.membership.plan(this.view);
+    return { ...plan, ...plan.list, ...plan.ownPod, ...plan.suspects };
   }
 
   /** Lets time pass until the next write to the list, and describes it. Undefined if none comes by `end`. */
