@@ -1,17 +1,16 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { NodeView } from '../../core/model/node-view.ts';
-import { ControlCommand } from '../../daemon/imex/control.ts';
-import { IMEX_CTL, imexFilePaths } from '../../daemon/imex/programs.ts';
+import { imexFilePaths } from '../../daemon/imex/programs.ts';
 import { askSupervisor } from '../../daemon/socket.ts';
 import { probePort } from '../../daemon/tcp-probe.ts';
-import { messageOf, quoted } from '../../text/printable.ts';
+import { messageOf } from '../../text/printable.ts';
+import { askImex } from '../local/look.ts';
 import { readMatrix, type MatrixRow } from '../local/matrix.ts';
 import { WAITING_FOR_PEERS, type DomainLook } from './blame.ts';
 import { jobsRunningOn } from './controller.ts';
 import { Formation, type Decision, type JobNews } from './formation.ts';
 import type { PrologSettings } from './settings.ts';
 
-const QUERY_DEADLINE_MS = 10_000;
 const PROBE_DEADLINE_MS = 3000;
 /** Each look makes IMEX ask all its peers, so they grow rarer. */
 const FIRST_GAP_MS = 100;
@@ -83,7 +82,8 @@ async function lookAt(
   const waitsForPeers = names.length > 1 && view.child?.state === WAITING_FOR_PEERS;
   if (!view.ready && !waitsForPeers) return unready(`${view.reason}: ${view.message}`);
 
-  const { rows, said } = names.length > 1 ? await askRows(view.configDir) : { rows: [], said: undefined };
+  const reply = names.length > 1 ? await askImex(imexFilePaths(view.configDir).configPath, ['-N', '-j']) : undefined;
+  const rows = readMatrix(reply?.output ?? '', '', [])?.rows ?? [];
   const rowAt = (position: number): MatrixRow | undefined =>
     rows.find((row) => row.position === position && row.status !== 'UNAVAILABLE');
   const nodes = await Promise.all(
@@ -97,21 +97,6 @@ async function lookAt(
       return { name, row, port: address ? await probePort(address, port, PROBE_DEADLINE_MS) : ('silent' as const) };
     }),
   );
-  return { look: { self, nodes, ownFault: undefined, noAnswer: rowAt(self) ? undefined : said }, view };
-}
-
-/** `said` explains a missing row. */
-async function askRows(configDir: string): Promise<{ rows: MatrixRow[]; said: string }> {
-  const result = await new ControlCommand(imexFilePaths(configDir).configPath, ['-N', '-j']).run(QUERY_DEADLINE_MS);
-  switch (result.kind) {
-    case 'unasked':
-      return { rows: [], said: result.detail };
-    case 'timeout':
-      return { rows: [], said: `${IMEX_CTL} -N gave no answer within ${QUERY_DEADLINE_MS / 1000} s` };
-    case 'ended':
-      return {
-        rows: readMatrix(result.stdout, '', [])?.rows ?? [],
-        said: `${IMEX_CTL} -N printed no row for this node (${quoted((result.stderr || result.stdout).trim())})`,
-      };
-  }
+  const noAnswer = rows.length > 0 ? "nvidia-imex-ctl -N could not reach this node's IMEX" : reply?.ifUseless;
+  return { look: { self, nodes, ownFault: undefined, noAnswer }, view };
 }

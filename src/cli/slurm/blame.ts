@@ -19,7 +19,7 @@ export interface DomainLook {
   nodes: readonly NodeLook[];
   /** Why this node's IMEX is not ready, unless that only waits for its peers. */
   ownFault: string | undefined;
-  /** Why this node's own row is missing. */
+  /** Why this node's own row is missing, if it is. */
   noAnswer: string | undefined;
 }
 
