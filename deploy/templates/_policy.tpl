@@ -1,7 +1,7 @@
-{{/* The API version in which the cluster serves MutatingAdmissionPolicy, or nothing. */}}
+{{/* The API version in which the cluster serves MutatingAdmissionPolicy, or nothing. The alpha lacks `variables`. */}}
 {{- define "daemon.policyApi" -}}
   {{- $api := "" -}}
-  {{- range list "v1alpha1" "v1beta1" "v1" -}}
+  {{- range list "v1beta1" "v1" -}}
     {{- if $.Capabilities.APIVersions.Has (printf "admissionregistration.k8s.io/%s/MutatingAdmissionPolicy" .) -}}
       {{- $api = . -}}
     {{- end -}}

@@ -13,7 +13,7 @@
   {{- end }}
 {{- else if not (include "daemon.policyApi" .) }}
   {{- fail (print
-    "this cluster (" .Capabilities.KubeVersion.Version ") serves no MutatingAdmissionPolicy, so the chart cannot set the daemon's image. "
+    "this cluster (" .Capabilities.KubeVersion.Version ") serves no MutatingAdmissionPolicy in v1 or v1beta1, so the chart cannot set the daemon's image. "
     "On Kubernetes 1.34 and 1.35, give kube-apiserver --feature-gates=MutatingAdmissionPolicy=true --runtime-config=admissionregistration.k8s.io/v1beta1=true. "
     "Or upgrade the driver's release with the post-renderer deploy/controller-image/post-render.sh (see docs/deploy.md), "
     "and install this chart with --set policy.enabled=false for the rest."

@@ -53,7 +53,6 @@ test('the policies come in the newest version that is served, or else that the v
   const served = (...versions) =>
     versions.map((version) => `--api-versions=admissionregistration.k8s.io/${version}/MutatingAdmissionPolicy`);
   const cases = [
-    [served('v1alpha1'), 'v1alpha1'],
     [served('v1beta1', 'v1alpha1'), 'v1beta1'],
     [served('v1', 'v1beta1'), 'v1'],
     [['--kube-version=1.35.2'], 'v1beta1'],
@@ -63,6 +62,8 @@ test('the policies come in the newest version that is served, or else that the v
     const policies = (await helm4.render(EVERYTHING, ...flags)).filter(({ kind }) => kind.startsWith('Mutating'));
     assert.deepEqual([...new Set(policies.map(({ apiVersion }) => apiVersion.split('/')[1]))], [version]);
   }
+  const alphaAlone = helm4.render({}, ...served('v1alpha1'), '--api-versions=apps/v1/DaemonSet');
+  await assert.rejects(alphaAlone, { stderr: /post-render\.sh/ });
 });
 
 test('on OpenShift the daemons may be root, and the pre-pull pod takes the user that it is given', async () => {

@@ -190,7 +190,7 @@ describe('a tenant', () => {
       return exitCode === 1 && /node-b.*node-c/.test(all) && /VERSION_MISMATCH/.test(all);
     }, 'the gate to name the broken pair');
 
-    const waiting = gate();
+    const waiting = gate('--timeout=90s');
     for (const daemon of daemons) daemon.imex.steer({ connections: undefined });
     const { exitCode, all } = await waiting;
     assert.equal(exitCode, 0, all);

@@ -187,6 +187,18 @@ test('static daemons get the account, the settings and the Secret for as long as
   assert.deepEqual(await setImage(STOCK_IMAGE), stock.spec);
 });
 
+test("static daemons form their clique under the chart's account", async () => {
+  const domain = await cluster.createDomain({ isStatic: true });
+  const admitted = await admit(plane, staticDaemonSet(domain.uid, IMAGE));
+  await startDaemons(domain, admitted, ['static-a', 'static-b'], { env: {} });
+  await domain.untilReady(2);
+  assert.equal(accountOf(admitted), 'compute-domain-daemon-clique');
+  assert.deepEqual(
+    plane.auditedRequests().filter(({ code }) => code === 403),
+    [],
+  );
+});
+
 test('the pre-pull pod has the image and its secrets, and passes the restricted level', async () => {
   const [{ spec }] = await installed('daemonsets');
   const pod = spec.template.spec;
