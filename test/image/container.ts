@@ -1,4 +1,13 @@
-import { copyFileSync, mkdirSync, mkdtempSync, readFileSync, renameSync, symlinkSync, writeFileSync } from 'node:fs';
+import {
+  chmodSync,
+  copyFileSync,
+  mkdirSync,
+  mkdtempSync,
+  readFileSync,
+  renameSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { execa } from 'execa';
@@ -45,6 +54,7 @@ export class Container {
   /** As the kubelet does it: a new folder, and one rename of the link to it. */
   projectToken(token: string) {
     const version = mkdtempSync(join(this.#account, '..version-'));
+    chmodSync(version, 0o755);
     writeFileSync(join(version, 'token'), token);
     writeFileSync(join(version, 'namespace'), DRIVER_NAMESPACE);
     copyFileSync(this.#domain.plane.caFile, join(version, 'ca.crt'));

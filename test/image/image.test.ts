@@ -3,7 +3,7 @@ import { copyFileSync, existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, before, describe, test } from 'node:test';
 import { execa } from 'execa';
-import { parse } from 'yaml';
+import { parse, parseAllDocuments } from 'yaml';
 import manifest from '../../package.json' with { type: 'json' };
 import { startCluster } from '../../sim/cluster/cluster.ts';
 import { Api } from '../../sim/control-plane/api.ts';
@@ -50,7 +50,7 @@ describe('the image', () => {
     assert.equal(image.config.User ?? '', '');
   });
 
-  test('holds the bundle and its licences, and no build tool, source or simulation', async () => {
+  test('holds the bundle with its licences and SBOM, and no build tool, source or simulation', async (t) => {
     const files = (await execa('find', ['.', '-printf', '/%P\\n'], { cwd: image.root, lines: true })).stdout;
     const tools = /\/s?bin\/(npm|npx|yarn|corepack|tsc|tsx|esbuild|git|make|cc|gcc|[cg]\+\+|ld|python3?|nvidia-.*)$/;
     const sources = /\.[cm]?ts$|\/(node_modules|package\.json|node_api\.h)$|^\/build$/;
@@ -66,7 +66,14 @@ describe('the image', () => {
     const product = join(image.root, 'opt/compute-domain-daemon');
     assert.deepEqual(readdirSync(product).sort(), ['LICENSE', 'NODE-LICENSE', 'bin', 'dist']);
     assert.match(read(join(product, 'dist/THIRD-PARTY-LICENSES.txt')), /^execa \d/m);
+    assert.ok(JSON.parse(read(join(product, 'dist/sbom.cdx.json'))).components.some(({ name }) => name === 'execa'));
     assert.doesNotMatch(read(join(product, 'dist/daemon.js')), /SIM_IMEX/);
+
+    const sizeOf = async (path) => parseInt((await execa('du', ['--apparent-size', '-sm', path])).stdout);
+    const [all, node, own] = await Promise.all(
+      [image.root, join(image.root, 'usr/local/bin/node'), product].map(sizeOf),
+    );
+    t.diagnostic(`${all} MiB: Debian ${all - node - own}, Node ${process.version} ${node}, the daemon ${own}`);
   });
 });
 
@@ -114,10 +121,37 @@ describe('two containers under the stock command and their service account', () 
     assert.equal((await a.pod.get('/metrics')).status, 200);
   });
 
+  test("have the runbook's programs, and the command as a plugin of kubectl", async () => {
+    const runbook = read(join(CHECKOUT, 'docs/runbook.md'));
+    const programs = [...runbook.matchAll(/kubectl .*\bexec .*? -- ([\w-]+)/g)].map(([, program]) => program);
+    assert.ok(programs.length > 0);
+    for (const program of new Set(['ps', 'kill', ...programs]))
+      assert.equal((await a.exec('which', program)).exitCode, 0, program);
+    assert.match((await a.exec('ps', '-e', '-o', 'args')).all, /nvidia-imex -c \/imexd\/imexd\.cfg/);
+    assert.equal((await a.exec('kubectl-computedomain', '--version')).all, manifest.version);
+    assert.match((await a.exec('compute-domain-daemon', 'status', '--local')).all, /node-b/);
+  });
+
+  test('keep their IMEX when the supervisor is killed, and when it is swapped', async () => {
+    const view = async () => JSON.parse((await a.pod.get('/status')).body);
+    assert.equal(
+      (await a.exec('sh', '-c', 'read -r pid _ </run/compute-domain-daemon/supervisor; kill -KILL $pid')).exitCode,
+      0,
+    );
+    await until(
+      async () => (await view()).supervisorRestarts === 1 && (await a.check()).exitCode === 0,
+      'the next supervisor',
+    );
+    const { exitCode, all } = await a.exec('compute-domain-daemon', 'swap-supervisor');
+    assert.equal(exitCode, 0, all);
+    await until(async () => (await a.check()).exitCode === 0, 'the swapped supervisor');
+    assert.deepEqual([a.exit, a.pod.imex.starts()], [undefined, 1]);
+  });
+
   test('reap an orphan', async () => {
     const orphan = (await a.exec('sh', '-c', 'sleep 600 >/dev/null 2>&1 & echo $!')).stdout;
     assert.match(read(a.proc(`${orphan}/status`)), /^PPid:\s+1$/m);
-    await a.exec('sh', '-c', 'kill "$0"', orphan);
+    await a.exec('kill', orphan);
     await until(() => !existsSync(a.proc(orphan)), 'the orphan to be reaped');
   });
 
@@ -139,12 +173,12 @@ describe('two containers under the stock command and their service account', () 
     await until(refused, 'the old token to be refused', { intervalMs: 250 }).finally(() => old.close());
 
     const [{ pid }] = b.pod.imex.journal('start');
-    await b.exec('sh', '-c', 'kill -STOP "$0"', String(pid));
+    await b.exec('kill', '-STOP', String(pid));
     await b.pod.untilEntry('NotReady');
     const { exitCode, all } = await b.check();
     assert.match(all, /^NotReady IMEXStopped/);
     assert.equal(exitCode, 1);
-    await b.exec('sh', '-c', 'kill -CONT "$0"', String(pid));
+    await b.exec('kill', '-CONT', String(pid));
     await b.pod.untilEntry('Ready');
 
     // Only the new token names the pod.
@@ -175,10 +209,24 @@ describe('a container', () => {
     assert.match(read(container.terminationLog), /^compute-domain-daemon: .*COMPUTE_DOMAIN_UUID.*CDI.*\n$/);
   });
 
-  test("runs the pre-pull DaemonSet's command under its user, until SIGTERM", async () => {
+  test("runs the example's gate under its user", async () => {
+    const { spec } = parseAllDocuments(read(join(CHECKOUT, 'deploy/examples/gated-job.yaml')))[1].toJS().spec.template;
+    const [{ command, securityContext }] = spec.initContainers;
+    const container = await createContainer(await cluster.createDomain(), 'node-e');
+    container.start({}, [
+      'setpriv',
+      `--reuid=${securityContext.runAsUser}`,
+      ...command.map((word) => word.replace('$(POD_NAME)', 'absent')),
+      '--timeout=1s',
+    ]);
+    await until(() => container.exit, 'the container to end');
+    assert.match(container.pod.log(), /absent/);
+  });
+
+  test("runs the pre-pull DaemonSet's command under any user, as on OpenShift, until SIGTERM", async () => {
     const { spec } = parse(read(join(CHECKOUT, 'deploy/pre-pull.yaml'))).spec.template;
     const container = await createContainer(await cluster.createDomain(), 'node-d');
-    container.start({}, ['setpriv', `--reuid=${spec.securityContext.runAsUser}`, ...spec.containers[0].command]);
+    container.start({}, ['setpriv', '--reuid=1000650000', ...spec.containers[0].command]);
     await until(
       () => read(container.proc('1/task/1/children')) && read(container.proc('1/comm')) === 'tini\n',
       'the command to run',
