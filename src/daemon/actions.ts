@@ -1,5 +1,6 @@
 import type { execa } from 'execa';
 import { certificatePaths } from '../core/model/imex-config.ts';
+import type { Layout } from '../core/model/layout.ts';
 import type { Measure } from '../core/model/measurement.ts';
 import type { NodeView } from '../core/model/node-view.ts';
 import type { QueryResult } from '../core/supervision/child.ts';
@@ -12,11 +13,12 @@ import { watchCertificates } from './imex/certificates.ts';
 import type { ImexFiles } from './imex/files.ts';
 import { ImexOutput, lastErrorIn, quotedError } from './imex/output.ts';
 import { withSlotNames } from './imex/private-hosts.ts';
-import { adoptImex, spawnImex, type ImexProcess } from './imex/process.ts';
+import { adoptImex, signalImex, spawnImex, type ImexProcess } from './imex/process.ts';
 import { IMEX } from './imex/programs.ts';
 import { ImexQueries } from './imex/queries.ts';
 import { inspectProcess, listensOn, type ProcessId } from './proc.ts';
 import { runtimeFiles } from './runtime-files.ts';
+import { isShortage } from './shortage.ts';
 import type { Inheritance } from './succession.ts';
 import { probePort } from './tcp-probe.ts';
 
@@ -38,7 +40,7 @@ export interface ActionsOptions {
 }
 
 /** What is known at once, and what is known later. */
-export interface Outcome {
+export interface ActionEvents {
   now?: ChildEvent;
   later?: Promise<ChildEvent>;
 }
@@ -76,7 +78,7 @@ export class Actions {
   /** Takes over what the last supervisor has left. `take` gets what happens unasked from now on. */
   start(take: (event: ChildEvent) => void): void {
     const { files, inheritance, log, measure } = this.#options;
-    const { imex, record } = inheritance;
+    const { imex, record, state } = inheritance;
     this.#take = take;
     if (record?.imex && record.imex.id.pid !== imex?.id.pid) {
       measure({ kind: 'restart', reason: 'exited' });
@@ -85,6 +87,8 @@ export class Actions {
     if (!imex) return;
     log.info('IMEXAdopted', 'took over the nvidia-imex of the last supervisor', { pid: imex.id.pid });
     void this.#follow(adoptImex(imex.id, (stopped) => take({ kind: 'run-state', stopped }))).then(take);
+    this.output.adopt(imex.id.pid);
+    if (state.layout && !files.hasAddresses(state.layout)) take({ kind: 'record-outdated' });
     // They may have been rotated while no supervisor ran.
     if (certificatePaths(files.config, process.env).length > 0) take({ kind: 'certificates-changed' });
   }
@@ -96,11 +100,13 @@ export class Actions {
     return this.#options.files.hostsTouched(this.imex?.pid) ? [...events, { kind: 'files-touched' }] : events;
   }
 
-  perform(action: Action): Outcome {
+  perform(action: Action): ActionEvents {
     const { files, log, measure } = this.#options;
     switch (action.kind) {
-      case 'compare-files':
-        return { now: { kind: 'files-compared', layout: action.layout, same: files.holds(action.layout) } };
+      case 'compare-files': {
+        const { layout } = action;
+        return { now: { kind: 'files-compared', layout, same: files.holds(layout, this.imex?.pid) } };
+      }
       case 'write-files': {
         const { layout, skipped } = action;
         if (skipped) {
@@ -108,12 +114,13 @@ export class Actions {
           const line = skipped === 'removal' ? log.info : log.debug;
           line('SignalSkipped', `no SIGUSR1: ${SKIPS[skipped]}`, { cause: skipped });
         }
-        return { now: { kind: 'files-written', layout, error: files.write(layout, this.imex?.pid) } };
+        const error = files.write(layout, this.imex?.pid);
+        return { now: { kind: 'files-written', layout, error, shortage: isShortage(error) } };
       }
       case 'check-port':
         return { later: this.#checkPort() };
       case 'spawn':
-        return this.#spawn(action.identity);
+        return this.#spawn(action.layout);
       case 'query':
         return { later: this.#query(action).then((result) => ({ kind: 'query-ended', id: action.id, result })) };
       case 'wait-on':
@@ -125,7 +132,7 @@ export class Actions {
       }
       case 'signal': {
         const { reason } = action;
-        this.#process?.signal('SIGUSR1');
+        this.#signal('SIGUSR1');
         this.lastSignal = { at: new Date().toISOString(), reason };
         measure({ kind: 'signal-sent', reason });
         const gained = action.gained.map(([name, address]) => `${name} is ${address}`).join(', ');
@@ -136,15 +143,15 @@ export class Actions {
         const { cause } = action;
         this.#ending = true;
         // A stopped process handles SIGTERM only once it runs.
-        this.#process?.signal('SIGCONT');
-        this.#process?.signal('SIGTERM');
+        this.#signal('SIGCONT');
+        this.#signal('SIGTERM');
         if (cause === 'identity' || cause === 'unresponsive') measure({ kind: 'restart', reason: cause });
         const line = cause === 'shutdown' ? log.info : log.warn;
         line('IMEXTerminating', `ending nvidia-imex because ${STOP_CAUSES[cause]}`);
         return {};
       }
       case 'kill':
-        this.#process?.signal('SIGKILL');
+        this.#signal('SIGKILL');
         log.warn('IMEXKilled', `nvidia-imex did not end within ${TERMINATION_GRACE_MS / 1000} s of SIGTERM`);
         return {};
     }
@@ -163,15 +170,18 @@ export class Actions {
     return { kind: 'port-checked', foreign };
   }
 
-  #spawn(identity: string): Outcome {
+  #signal(signal: NodeJS.Signals): void {
+    if (this.#process) signalImex(this.#process, this.#options.files.configPath, signal);
+  }
+
+  #spawn(layout: Layout): ActionEvents {
     const { files, runtimeDir, log } = this.#options;
     if (!this.#execa) throw new Error('the port has not been checked');
-    const later = this.#follow(
-      spawnImex(this.#execa, withSlotNames(runtimeDir, IMEX, ['-c', files.configPath]), this.output.destination()),
-    );
+    const command = withSlotNames(runtimeDir, IMEX, ['-c', files.configPath]);
+    const later = this.#follow(spawnImex(this.#execa, command, layout, this.output.destination()));
     if (!this.imex) return { later };
     const { pid } = this.imex;
-    log.info('IMEXSpawned', `started nvidia-imex with ${identity}`, { pid });
+    log.info('IMEXSpawned', `started nvidia-imex with ${layout.identity}`, { pid });
     return { now: { kind: 'spawned', pid }, later };
   }
 
@@ -200,7 +210,8 @@ export class Actions {
     const began = performance.now();
     const result = await this.#queries.state(QUERY_DEADLINE_MS);
     measure({ kind: 'query', seconds: (performance.now() - began) / 1000 });
-    return result;
+    const fault = result.kind === 'failure' && files.configFault();
+    return fault ? { kind: 'unasked', detail: fault } : result;
   }
 
   async #portIsOpen(): Promise<boolean> {

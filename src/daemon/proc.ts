@@ -1,6 +1,5 @@
 // What /proc says of processes.
 import { existsSync, readdirSync, readFileSync, readlinkSync, statSync } from 'node:fs';
-import { basename, dirname } from 'node:path';
 
 /** A process can end between any two reads, so a failed read is an empty one. */
 function orElse<T>(read: () => T, fallback: T): T {
@@ -28,7 +27,7 @@ export function inspectProcess(pid: number): (ProcessId & { state: string; paren
   return stat ? { pid, state, parent: Number(parent), startTime: rest[17] ?? '' } : undefined;
 }
 
-export function isRunning({ pid, startTime }: ProcessId): boolean {
+export function isAlive({ pid, startTime }: ProcessId): boolean {
   const found = inspectProcess(pid);
   // If we are out of descriptors, the process can be seen and not read.
   if (!found) return existsSync(`/proc/${pid}`);
@@ -47,29 +46,44 @@ export function listensOn(pid: number, port: number): boolean {
 }
 
 function family(pid: number): number[] {
-  const children = names(`${pid}/task`).flatMap((task) => text(`${pid}/task/${task}/children`).split(' '));
-  return [pid, ...children.filter(Boolean).map(Number).flatMap(family)];
+  return [pid, ...childrenOf(pid).flatMap(family)];
 }
 
-/** The process that runs `program -c configPath` on our very folder, and whose supervisor is gone. */
-export function findOrphan(program: string, configPath: string): ProcessId | undefined {
-  const words = (pid: number): string[] => text(`${pid}/cmdline`).split('\0').slice(0, -1);
-  const folderOf = (pid: number | 'self'): string | undefined =>
+export function childrenOf(pid: number): number[] {
+  const children = names(`${pid}/task`).flatMap((task) => text(`${pid}/task/${task}/children`).split(' '));
+  return children.filter(Boolean).map(Number);
+}
+
+export function allPids(): number[] {
+  return names('').map(Number).filter(Boolean);
+}
+
+export function commandOf(pid: number): string[] {
+  return text(`${pid}/cmdline`).split('\0').slice(0, -1);
+}
+
+/** From the environment that it was started with. */
+export function variableOf(pid: number, name: string): string | undefined {
+  const variables = text(`${pid}/environ`).split('\0');
+  return variables.find((variable) => variable.startsWith(`${name}=`))?.slice(name.length + 1);
+}
+
+/** False for a process in another container, which has a folder of its own at that path. */
+export function seesOurs(pid: number, path: string): boolean {
+  const inodeFor = (viewer: number | 'self'): string | undefined =>
     orElse(() => {
-      const { dev, ino } = statSync(`/proc/${pid}/root${dirname(configPath)}`);
+      const { dev, ino } = statSync(`/proc/${viewer}/root${path}`);
       return `${dev} ${ino}`;
     }, undefined);
-  const matches = (pid: number): boolean => {
-    const [name = '', flag, path] = words(pid).slice(-3);
-    return path === configPath && flag === '-c' && basename(name) === program && folderOf(pid) === folderOf('self');
-  };
-  // Of a wrapper and what it has started, the wrapper is the one that was the child.
-  const isOrphan = (parent: number): boolean =>
-    !matches(parent) && !words(parent).some((word) => word.endsWith('/dist/main.cjs'));
-  const found = names('')
-    .map(Number)
-    .filter((pid) => pid > 0 && matches(pid))
-    .map(inspectProcess);
-  const orphan = found.find((one) => one && isOrphan(one.parent));
-  return orphan && { pid: orphan.pid, startTime: orphan.startTime };
+  return inodeFor(pid) === inodeFor('self');
+}
+
+/** A way to the file that it has open under this path, which also leads there once the file has been deleted. */
+export function openFileOf(pid: number, path: string): string | undefined {
+  const fd = names(`${pid}/fd`).find((one) => link(`${pid}/fd/${one}`).replace(/ \(deleted\)$/, '') === path);
+  return fd && `/proc/${pid}/fd/${fd}`;
+}
+
+export function mountsOf(pid: number): string {
+  return text(`${pid}/mountinfo`);
 }

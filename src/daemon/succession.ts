@@ -7,8 +7,8 @@ import { INITIAL, type Supervision } from '../core/supervision/supervision.ts';
 import { InputError } from '../text/input-error.ts';
 import type { Log } from '../text/log.ts';
 import { messageOf, quoted } from '../text/printable.ts';
-import { IMEX } from './imex/programs.ts';
-import { findOrphan, isRunning, type ProcessId } from './proc.ts';
+import { findOrphan } from './imex/identify.ts';
+import { isAlive, type ProcessId } from './proc.ts';
 import { runtimeFiles } from './runtime-files.ts';
 import { askSupervisor } from './socket.ts';
 
@@ -33,7 +33,7 @@ export interface SupervisorRecord {
 /** What the last supervisor has left. */
 export interface Inheritance {
   record: SupervisorRecord | undefined;
-  /** Its IMEX, if that still runs, with the config that it was started with. */
+  /** Its IMEX, if that still runs, with the config that it was started with, or '' if that is lost. */
   imex: { id: ProcessId; config: string } | undefined;
   state: Supervision;
 }
@@ -49,7 +49,7 @@ function readIfThere(path: string): string {
 export function runningSupervisor(runtimeDir: string): ProcessId | undefined {
   const [, pid, startTime = ''] = /^(\d+) (\d+)$/m.exec(readIfThere(runtimeFiles(runtimeDir).pid)) ?? [];
   const id = { pid: Number(pid), startTime };
-  return pid && id.pid !== process.pid && isRunning(id) ? id : undefined;
+  return pid && id.pid !== process.pid && isAlive(id) ? id : undefined;
 }
 
 /** The pid file shows one that is frozen too, and the socket one in another container. */
@@ -72,10 +72,10 @@ export function readRecord(runtimeDir: string): SupervisorRecord | undefined {
   return record;
 }
 
-/** Writes nothing. A record that is missing, damaged or about another process costs no IMEX: the files say enough. */
+/** Writes nothing. A record that is missing, damaged or about another process costs no IMEX: /proc says enough. */
 export function inherit(runtimeDir: string, configPath: string, log: Log): Inheritance {
-  const id = findOrphan(IMEX, configPath);
   const from = (record: SupervisorRecord | undefined): Inheritance => {
+    const id = findOrphan(configPath, record?.imex?.id);
     if (!id) return { record, imex: undefined, state: INITIAL };
     const noted =
       record?.imex?.id.pid === id.pid && record.imex.id.startTime === id.startTime ? record.imex : undefined;

@@ -1,5 +1,6 @@
-import { fstatSync, writeSync } from 'node:fs';
+import { constants, fstatSync, openSync, writeSync } from 'node:fs';
 import { Socket } from 'node:net';
+import { Writable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SILENT_LOG, type Log, type LogFields, type LogLine } from './log.ts';
 import { counted, printable } from './printable.ts';
@@ -7,6 +8,7 @@ import { counted, printable } from './printable.ts';
 const DEBUG_VERBOSITY = 5;
 const LONGEST_BACKLOG = 1024 * 1024;
 const FLUSH_MS = 500;
+const TERMINAL_RETRY_MS = 50;
 
 export interface StderrLog extends Log {
   dropped(): number;
@@ -36,11 +38,34 @@ export function formatLine(
   return printable(`${time.toISOString()} ${level.toUpperCase().padEnd(5)} ${reason}: ${message}${pairs.join('')}`);
 }
 
+/** Node's own stderr may wait for its reader. Undefined for a file, which has none, and for a terminal of another user. */
+function streamToReader(): Writable | undefined {
+  const stat = fstatSync(2);
+  if (stat.isFIFO() || stat.isSocket()) return new Socket({ fd: 2, readable: false });
+  if (!stat.isCharacterDevice()) return undefined;
+  try {
+    // Opened anew, since the shell shares the flags of our own descriptor.
+    const terminal = openSync('/proc/self/fd/2', constants.O_WRONLY | constants.O_NONBLOCK | constants.O_NOCTTY);
+    return new Writable({ write: (bytes: Buffer, _, done) => writeWhenTaken(terminal, bytes, done) });
+  } catch {
+    return undefined;
+  }
+}
+
+function writeWhenTaken(terminal: number, bytes: Buffer, done: (error?: Error) => void): void {
+  let rest = bytes;
+  try {
+    rest = bytes.subarray(writeSync(terminal, bytes));
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== 'EAGAIN') return done(error as Error);
+  }
+  if (rest.length === 0) done();
+  else setTimeout(writeWhenTaken, TERMINAL_RETRY_MS, terminal, rest, done);
+}
+
 /** One line on standard error for each event. It never waits for the reader, and counts what it drops instead. */
 export function createLog({ format, verbosity }: { format: LogFormat; verbosity: number }): StderrLog {
-  // Node's own stderr may wait for a pipe or a socket. A file never has a reader to wait for.
-  const stat = fstatSync(2);
-  const pipe = stat.isFIFO() || stat.isSocket() ? new Socket({ fd: 2, readable: false }) : undefined;
+  const pipe = streamToReader();
   let dropped = 0;
   let told = 0;
   const at =

@@ -3,66 +3,28 @@ import assert from 'node:assert/strict';
 import {
   closeSync,
   constants,
-  copyFileSync,
   createReadStream,
+  existsSync,
   mkdirSync,
   openSync,
-  readFileSync,
   rmSync,
-  symlinkSync,
   writeFileSync,
 } from 'node:fs';
-import { dirname, join } from 'node:path';
 import { describe, test } from 'node:test';
 import { execa } from 'execa';
-import { claimAddress } from '../../sim/host/claims.ts';
-import { childrenOf, isAlive } from '../../sim/host/processes.ts';
 import { Program } from '../../sim/host/program.ts';
-import { askSupervisor } from '../../src/daemon/socket.ts';
-import { runningSupervisor } from '../../src/daemon/succession.ts';
 import { LAUNCHER, PlainHost } from './plain-host/host.ts';
-
-const [A, B] = [await claimAddress(), await claimAddress()];
-const DIST = join(dirname(LAUNCHER), '../dist');
-
-const viewOf = (host) => askSupervisor(host.path('run'));
-const supervisorOf = (host) => runningSupervisor(host.path('run'))?.pid;
-const untilView = (host, what, holds) => host.until(async () => holds(await viewOf(host)), what);
-const check = async (host) => (await host.command('check')).stdout;
-
-/** An installation of its own, which a test may break or replace. /bin/sh is bash on some hosts. */
-async function kept(t, shell = '/bin/sh') {
-  const host = await PlainHost.create(t, { KEEP_SUPERVISOR: 'true' });
-  const launcher = host.path('opt/bin/compute-domain-daemon');
-  mkdirSync(dirname(launcher), { recursive: true });
-  writeFileSync(launcher, readFileSync(LAUNCHER, 'utf8').replace('/bin/sh', shell), { mode: 0o755 });
-  /** Installs a version whose bundle has been through `change`. */
-  host.install = (change = (text) => text) => {
-    mkdirSync(host.path('opt/dist'), { recursive: true });
-    copyFileSync(join(DIST, 'main.cjs'), host.path('opt/dist/main.cjs'));
-    writeFileSync(host.path('opt/dist/daemon.js'), change(readFileSync(join(DIST, 'daemon.js'), 'utf8')));
-  };
-  symlinkSync(DIST, host.path('opt/dist'));
-  host.list(A, host.address);
-  host.daemon = new Program(launcher, ['-v', '4', 'run'], host.path('log'), host.env);
-  await host.untilReady();
-  rmSync(host.path('opt/dist'));
-  host.install();
-  return host;
-}
-
-async function killSupervisor(host) {
-  const { supervisorRestarts } = await viewOf(host);
-  process.kill(supervisorOf(host), 'SIGKILL');
-  await untilView(host, 'the next supervisor', (view) => view.supervisorRestarts > supervisorRestarts);
-}
-
-async function assertCleanStop(host) {
-  const started = childrenOf(host.daemon.pid);
-  assert.deepEqual(await host.stop(), { code: 0, signal: null });
-  assert.deepEqual([host.imex.pids(), host.imex.journal('shutdown').length], [[], 1]);
-  await host.until(() => !started.some(isAlive), "the keeper's children to end");
-}
+import {
+  A,
+  assertCleanStop,
+  B,
+  check,
+  kept,
+  killSupervisor,
+  supervisorOf,
+  untilView,
+  viewOf,
+} from './plain-host/kept.ts';
 
 describe('IMEX outlives its supervisor', { concurrency: 6 }, () => {
   test('a frozen supervisor fails no probe, and is replaced', async (t) => {
@@ -82,7 +44,7 @@ describe('IMEX outlives its supervisor', { concurrency: 6 }, () => {
 
   for (const shell of ['/bin/sh', '/bin/bash --posix']) {
     test(`${shell}: the next supervisor does the whole job with the IMEX of a killed one`, async (t) => {
-      const host = await kept(t, shell);
+      const host = await kept(t, { shell });
       await killSupervisor(host);
       host.list(B, host.address);
       await host.untilKnown(B, host.address);
@@ -202,7 +164,33 @@ describe('IMEX outlives its supervisor', { concurrency: 6 }, () => {
     await host.until(async () => (await check(host)).startsWith('Ready NoSupervisor'), 'check to ask IMEX itself');
     await limit(1024);
     await untilView(host, 'all to be as before', ({ message }) => message === 'nvidia-imex answers READY');
-    assert.deepEqual([host.imex.starts(), (await viewOf(host)).imexRestarts], [1, 0]);
+    const { imexRestarts, history } = await viewOf(host);
+    const reasons = history.map(({ reason }) => reason);
+    assert.deepEqual([host.imex.starts(), imexRestarts, reasons], [1, 0, ['IMEXStarting', 'IMEXReady']]);
+  });
+
+  test('an installation that is half written, and so exits with 0, does not end the keeper', async (t) => {
+    const host = await kept(t);
+    writeFileSync(host.path('opt/dist/main.cjs'), '');
+    process.kill(supervisorOf(host), 'SIGKILL');
+    await host.untilLogged('could not start (exit code 0)');
+    host.install();
+    await untilView(host, 'the mended one', (view) => view.ready);
+    await assertCleanStop(host);
+  });
+
+  test('signals that are meant for a supervisor do not end one that is still starting', async (t) => {
+    const host = await kept(t);
+    const [waiting, go] = [host.path('waiting'), host.path('go')];
+    const node = `#!/bin/sh\n: >${waiting}; until [ -e ${go} ]; do sleep 0.1; done; exec node "$@"\n`;
+    mkdirSync(host.path('opt/runtime'));
+    writeFileSync(host.path('opt/runtime/node'), node, { mode: 0o755 });
+    process.kill(supervisorOf(host), 'SIGKILL');
+    await host.until(() => existsSync(waiting), 'the next one to be on its way');
+    for (const signal of ['SIGHUP', 'SIGUSR1', 'SIGUSR2']) host.daemon.signal(signal);
+    writeFileSync(go, '');
+    await untilView(host, 'it to answer', (view) => view.ready);
+    assert.equal((await viewOf(host)).supervisorRestarts, 1);
   });
 
   test('an IMEX that exits is quoted by its own last error', async (t) => {

@@ -108,6 +108,14 @@ describe('names on plain hosts', { concurrency: 3 }, () => {
     host.list(B, host.address);
     await host.untilKnown(B, host.address);
     assert.deepEqual([(await host.exec('cat', '/etc/hosts')).stdout, host.imex.starts()], [replaced.trimEnd(), 1]);
+
+    const supervisor = host.supervisorPid();
+    process.kill(supervisor, 'SIGSTOP');
+    rmSync(host.path('run'), { recursive: true });
+    host.list(A, host.address);
+    process.kill(supervisor, 'SIGKILL');
+    await host.untilKnown(A, host.address);
+    assert.deepEqual([host.read('etc/hosts'), host.imex.starts()], [replaced, 1]);
     await host.stop();
     assert.equal(existsSync(host.path('run/imex-hosts')), false);
   });

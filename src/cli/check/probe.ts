@@ -3,7 +3,7 @@ import type { NodeView } from '../../core/model/node-view.ts';
 import { describeGivenUp } from '../../core/supervision/connections.ts';
 import { CHECK_QUERY_DEADLINE_MS } from '../../core/timing.ts';
 import { ImexQueries } from '../../daemon/imex/queries.ts';
-import { isRunning } from '../../daemon/proc.ts';
+import { isAlive } from '../../daemon/proc.ts';
 import { askSupervisor } from '../../daemon/socket.ts';
 import { readRecord } from '../../daemon/succession.ts';
 import { failed, stateCheck, type CheckResult } from './state.ts';
@@ -31,7 +31,7 @@ export async function probe(runtimeDir: string, imexPeers = false): Promise<Chec
 
 async function keptImexIsReady(runtimeDir: string): Promise<boolean> {
   const { keeper, imex, configPath = '' } = readRecord(runtimeDir) ?? {};
-  if (!keeper || !imex || imex.child.foreign || !isRunning(keeper) || !isRunning(imex.id)) return false;
+  if (!keeper || !imex || imex.child.foreign || !isAlive(keeper) || !isAlive(imex.id)) return false;
   const result = await new ImexQueries(configPath).state(CHECK_QUERY_DEADLINE_MS);
   return result.kind === 'answer' && result.state === 'READY';
 }

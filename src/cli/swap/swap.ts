@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SWAP } from '../../daemon/keeper.ts';
-import { isRunning, type ProcessId } from '../../daemon/proc.ts';
+import { isAlive, type ProcessId } from '../../daemon/proc.ts';
 import { askSupervisor } from '../../daemon/socket.ts';
 import { readRecord, runningSupervisor } from '../../daemon/succession.ts';
 import type { GivenSettings } from '../../settings/catalogue.ts';
@@ -15,7 +15,7 @@ export async function swapSupervisor(given: GivenSettings): Promise<void> {
   const runtimeDir = new SettingsReader(given).text('runtimeDir');
   const old = runningSupervisor(runtimeDir);
   const keeper = readRecord(runtimeDir)?.keeper;
-  if (!keeper || !isRunning(keeper)) {
+  if (!keeper || !isAlive(keeper)) {
     throw new Error(
       old
         ? `the supervisor (pid ${old.pid}) has no keeper to start the next one: set KEEP_SUPERVISOR=true, and restart it when no job runs`

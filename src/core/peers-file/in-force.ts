@@ -5,7 +5,7 @@ import { parsePeersFile, type ListedPeer, type PeerList } from './parse.ts';
 import { loopsBack, ownAddresses, rosterOf, type Roster, type Surroundings } from './roster.ts';
 
 /** A change that ends IMEX can be a file that is half written, and cannot be taken back. */
-export const HOLD_MS = 10_000;
+export const ENDING_CHANGE_MS = 10_000;
 
 interface GoodList {
   listed: readonly ListedPeer[];
@@ -87,10 +87,10 @@ function afterAnswers(
     if (maybeSelf) return keep(`${noAddress(maybeSelf)}, and may be this node`);
     const place = placeOf(next);
     const hold = held?.list === list && held.place === place ? held : { list, place, since: now };
-    if (!reloaded && now - hold.since < HOLD_MS) {
+    if (!reloaded && now - hold.since < ENDING_CHANGE_MS) {
       const change = place === placeOf(good) ? 'is another list' : `moves this node to ${place}`;
       const effect = place ? `${change}, which restarts IMEX` : 'drops this node, which ends IMEX';
-      return keep(`${effect}, so it must stay the same for ${HOLD_MS / 1000} s, or be reloaded`, hold);
+      return keep(`${effect}, so it must stay the same for ${ENDING_CHANGE_MS / 1000} s, or be reloaded`, hold);
     }
   }
   const [unresolved] = roster.unresolved;

@@ -6,6 +6,8 @@ import { afterAnswer, noSignals, type Signals } from './signals.ts';
 
 const FIRST_QUERY_GAP_MS = 25;
 const LONGEST_EAGER_GAP_MS = 500;
+/** The end of the patience for an answer. It starts only when we are awake, so an answer that has come is read. */
+const LAST_LOOK_MS = 500;
 const EAGER_FOR_MS = 60_000;
 /** With each answer, this much is left of the slowest before it. */
 const SLOWNESS_KEPT = 0.9;
@@ -51,7 +53,9 @@ export interface Running {
   /** From the first query without an answer to the last, or the moment of a stop. */
   silence: { since: number; seenAt: number } | undefined;
   /** The result of any query but the one in flight is stale. */
-  query: { kind: 'due'; at: number } | { kind: 'in-flight'; id: number; startedAt: number; overdueAt: number };
+  query:
+    | { kind: 'due'; at: number }
+    | { kind: 'in-flight'; id: number; startedAt: number; lookAt: number; isLastLook: boolean };
   /** How long recent answers have taken. */
   slowestMs: number;
   /** When it started or resumed, for as long as it has not answered READY since. */
@@ -116,20 +120,25 @@ export function afterRunState(child: Running, stopped: boolean, now: number): Ru
 }
 
 export function withQuery(child: Running, id: number, now: number): Running {
-  const overdueAt = answerOf(child) && child.contact.kind !== 'adopted' ? now + patienceOf(child) : Infinity;
-  return { ...child, query: { kind: 'in-flight', id, startedAt: now, overdueAt } };
+  const isAwaited = answerOf(child) && child.contact.kind !== 'adopted';
+  const lookAt = isAwaited ? now + patienceOf(child) - LAST_LOOK_MS : Infinity;
+  return { ...child, query: { kind: 'in-flight', id, startedAt: now, lookAt, isLastLook: false } };
 }
 
 function patienceOf({ slowestMs }: Running): number {
   return Math.max(QUERY_PATIENCE_MS, 2 * slowestMs);
 }
 
-/** The child is not Ready from now on, but the query goes on, since a slow answer is still an answer. */
-export function afterOverdue(child: Running, now: number): Running {
+/** After the last look the child is not Ready, but the query goes on, since a slow answer is still an answer. */
+export function afterWaiting(child: Running, now: number): Running {
   const { query } = child;
   if (query.kind !== 'in-flight') return child;
-  if (now - query.overdueAt > LATE_MS) return { ...child, query: { ...query, overdueAt: now + patienceOf(child) } };
-  return { ...child, contact: silentFor(patienceOf(child)), query: { ...query, overdueAt: Infinity } };
+  const wasFrozen = now - query.lookAt > LATE_MS;
+  if (wasFrozen || !query.isLastLook) {
+    const lookAt = now + (wasFrozen ? patienceOf(child) : LAST_LOOK_MS);
+    return { ...child, query: { ...query, lookAt, isLastLook: true } };
+  }
+  return { ...child, contact: silentFor(patienceOf(child)), query: { ...query, lookAt: Infinity } };
 }
 
 function silentFor(ms: number): Contact {

@@ -25,9 +25,11 @@ export function healthOf(state: Supervision, probeError?: string): Health {
 }
 
 function explain(state: Supervision, probeError: string | undefined): [Reason, string] {
-  const { placement, child, layout, lastExit } = state;
+  const { placement, child, layout, files, lastExit } = state;
   if (state.shuttingDown) return ['ShuttingDown', STOP_CAUSES.shutdown];
-  const unwritable = (layout && state.files.error) || probeError;
+  // A shortage that lasts stops the queries too, and is judged by them.
+  const excused = files.shortage && child.phase === 'running';
+  const unwritable = (layout && !excused && files.error) || probeError;
   if (unwritable) return ['FilesUnwritable', unwritable];
   if (!layout && placement.kind !== 'placed') return [placement.reason, placement.message];
 

@@ -1,7 +1,7 @@
 import type { Layout } from '../model/layout.ts';
 import type { SignalReason, SkipReason } from '../model/measurement.ts';
 import { TERMINATION_GRACE_MS } from '../timing.ts';
-import { afterOverdue, answerOf, sameStart, withQuery, type Running, type StopCause } from './child.ts';
+import { afterWaiting, answerOf, sameStart, withQuery, type Running, type StopCause } from './child.ts';
 import { withRowQuery } from './connections.ts';
 import { dueSignal, noSignals, signalTime, skippedSignal } from './signals.ts';
 import type { ChildEvent, Supervision } from './supervision.ts';
@@ -23,10 +23,10 @@ export type Action =
   /** Answered by `port-checked`. */
   | { kind: 'check-port' }
   /** Answered at once by `spawned`, or later by `exited`. */
-  | { kind: 'spawn'; identity: string }
+  | { kind: 'spawn'; layout: Layout }
   /** Answered by `query-ended`. It fails unless the command port is as `port` demands. */
   | { kind: 'query'; id: number; pid: number; port: 'owned' | 'open' | 'any' }
-  /** The query in flight is overdue, and goes on. */
+  /** The query in flight is slow, and goes on. */
   | { kind: 'wait-on' }
   /** Answered by `connections-read`. */
   | { kind: 'read-connections'; id: number; position: number }
@@ -91,7 +91,7 @@ function childStep(state: Supervision, rules: SupervisionRules, now: number): St
       if (!mayStart) return { wakeAt: Infinity };
       if (now - child.at > PORT_CHECK_LIFETIME_MS) return checkPort;
       if (files.checkedAt < now) return writeFiles(state, layout);
-      return { action: { kind: 'spawn', identity: layout.identity }, state: preparing };
+      return { action: { kind: 'spawn', layout }, state: preparing };
     case 'running':
       return runningStep(state, child, rules, now);
     case 'terminating':
@@ -129,8 +129,8 @@ function runningStep(state: Supervision, child: Running, rules: SupervisionRules
     );
   }
 
-  const queryAt = query.kind === 'due' ? query.at : query.overdueAt;
-  if (queryAt <= now && query.kind === 'in-flight') return begin({ kind: 'wait-on' }, afterOverdue(child, now));
+  const queryAt = query.kind === 'due' ? query.at : query.lookAt;
+  if (queryAt <= now && query.kind === 'in-flight') return begin({ kind: 'wait-on' }, afterWaiting(child, now));
   if (queryAt <= now) {
     const id = state.queries + 1;
     const young = child.stage === 'spawned' && now - startedAt < PORT_FIRST_FOR_MS;

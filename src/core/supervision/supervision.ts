@@ -32,6 +32,8 @@ export interface Supervision {
     /** When the files must be looked at again, though the layout is the same. */
     dueAt: number | undefined;
     error: string | undefined;
+    /** The error is a want of descriptors or the like, which says nothing about the files. */
+    shortage?: boolean;
   };
   child: Child;
   /** Something else held the command port at the last check, and the child has not been seen to own it since. */
@@ -45,10 +47,12 @@ export interface Supervision {
 
 export type ChildEvent =
   | { kind: 'placement'; placement: Placement; arriving?: number }
-  /** Whether the files were as `layout` has them before we wrote any. */
+  /** Whether an IMEX that was adopted with no record has the place that `layout` gives it. */
   | { kind: 'files-compared'; layout: Layout; same: boolean }
-  | { kind: 'files-written'; layout: Layout; error: string | undefined }
+  | { kind: 'files-written'; layout: Layout; error: string | undefined; shortage?: boolean }
   | { kind: 'files-touched' }
+  /** The last supervisor wrote other addresses than its record has, so there is no knowing which IMEX was told. */
+  | { kind: 'record-outdated' }
   | { kind: 'certificates-changed' }
   | { kind: 'port-checked'; foreign: boolean }
   | { kind: 'spawned'; pid: number }
@@ -98,14 +102,16 @@ function takeIn(state: Supervision, event: ChildEvent, now: number): Supervision
     case 'files-compared':
       return whileRunning(state, () => ({ startedWith: event.same ? event.layout : NO_LAYOUT }));
     case 'files-written': {
-      const { layout, error } = event;
-      const files = { layout, error, checkedAt: now, dueAt: error ? now + FILES_RETRY_MS : undefined };
+      const { layout, error, shortage } = event;
+      const files = { layout, error, shortage, checkedAt: now, dueAt: error ? now + FILES_RETRY_MS : undefined };
       return whileRunning({ ...state, files }, ({ signals }) => ({
         signals: afterAddresses(signals, state.files.layout, layout, now),
       }));
     }
     case 'files-touched':
       return { ...state, files: { ...state.files, dueAt: now } };
+    case 'record-outdated':
+      return { ...state, files: { ...state.files, layout: undefined } };
     case 'certificates-changed':
       return whileRunning(state, ({ signals }) => ({ signals: { ...signals, newCertificates: true } }));
     case 'port-checked':
@@ -159,7 +165,10 @@ function afterResult(state: Supervision, id: number, result: QueryResult, now: n
     foreign: state.foreign && !answers,
     lastExit: readySince === undefined ? state.lastExit : undefined,
     crashes: now - (readySince ?? now) >= HEALTH_THAT_FORGIVES_MS ? 0 : state.crashes,
-    // The query reads the config file, so a failure may only mean that somebody has removed it.
-    files: result.kind === 'failure' && answers ? { ...state.files, dueAt: now } : state.files,
+    // The query reads the config file, which somebody may have removed.
+    files:
+      result.kind === 'unasked' || (result.kind === 'failure' && answers)
+        ? { ...state.files, dueAt: now }
+        : state.files,
   };
 }

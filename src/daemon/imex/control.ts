@@ -73,7 +73,11 @@ function start([file, args]: [string, string[]], settle: (result: ControlResult)
   child.on('error', ({ code }: NodeJS.ErrnoException) => {
     settle({ kind: 'unasked', detail: `${IMEX_CTL} ${whyNotStarted(code)}` });
   });
-  return child.on('close', (code) => settle({ kind: 'ended', code, ...output }));
+  return child.on('close', (code, signal) => {
+    // Not by us, or this would be settled: so by the kernel, for want of memory.
+    if (signal === 'SIGKILL') settle({ kind: 'unasked', detail: `${IMEX_CTL} was killed` });
+    else settle({ kind: 'ended', code, ...output });
+  });
 }
 
 function end({ pid, exitCode, signalCode, stdout, stderr }: ChildProcess): void {

@@ -5,13 +5,16 @@ import { isSlotName, slotAddress } from '../../core/model/names.ts';
 import type { Settings } from '../../settings/settings.ts';
 import type { Log } from '../../text/log.ts';
 import { messageOf, someOf } from '../../text/printable.ts';
+import { variableOf } from '../proc.ts';
 import { ensureFile } from '../replace-file.ts';
+import { isShortage } from '../shortage.ts';
 import { HostsFile, readHosts } from './hosts-file.ts';
-import { obstacleToPrivateHosts, PrivateHosts, privateHostsPath } from './private-hosts.ts';
+import { PLACE_VARIABLE, placeDigest } from './identify.ts';
+import { hasPrivateHosts, obstacleToPrivateHosts, PrivateHosts, privateHostsPath } from './private-hosts.ts';
 import { imexFilePaths } from './programs.ts';
 import { makeConfig } from './template.ts';
 
-/** An IMEX that was running before this supervisor, and the text of the config that it was started with. */
+/** An IMEX that was running before this supervisor, and the text of the config that it was started with, if that is known. */
 export interface AdoptedImex {
   pid: number;
   config: string;
@@ -35,9 +38,11 @@ export class ImexFiles {
     this.nodesPath = nodesPath;
     this.#runtimeDir = settings.runtimeDir;
     this.#log = log;
-    this.#adopted = adopted && { pid: adopted.pid, config: parseConfig({ path: configPath, text: adopted.config }) };
+    if (adopted?.config) {
+      this.#adopted = { pid: adopted.pid, config: parseConfig({ path: configPath, text: adopted.config }) };
+    }
     this.#config = nextConfig(settings, log, this.#adopted?.config);
-    const isPrivate = adopted ? existsSync(privateHostsPath(settings.runtimeDir)) : canKeepNamesPrivate(settings, log);
+    const isPrivate = adopted ? hasPrivateHosts(settings.runtimeDir, adopted.pid) : canKeepNamesPrivate(settings, log);
     this.#hosts = isPrivate ? new PrivateHosts(settings.runtimeDir) : new HostsFile(settings.hostsFile);
   }
 
@@ -55,14 +60,36 @@ export class ImexFiles {
     return this.#hosts.touched(imexPid);
   }
 
-  /** Whether an IMEX that was started on the files as they are has the place that `layout` gives it. */
-  holds({ nodes, self }: Layout): boolean {
+  /** Whether a running IMEX has the place that `layout` gives it. Of one from release 0.1, only the files tell. */
+  holds(layout: Layout, imexPid?: number): boolean {
+    const place = imexPid && variableOf(imexPid, PLACE_VARIABLE);
+    if (place) return place === placeDigest(layout);
+    const { nodes, self } = layout;
     const own = nodes[self.position] ?? '';
     try {
       if (readFileSync(this.nodesPath, 'utf8') !== asLines(nodes)) return false;
       return !isSlotName(own) || slotAddress(readHosts(this.#hosts.path), own) === self.address;
+    } catch (error) {
+      return isShortage(error);
+    }
+  }
+
+  /** Whether the hosts file has all the slots' addresses of `layout`. */
+  hasAddresses({ hosts }: Layout): boolean {
+    try {
+      const text = readHosts(this.#hosts.path);
+      return [...(hosts ?? [])].every(([name, address]) => !isSlotName(name) || slotAddress(text, name) === address);
     } catch {
       return false;
+    }
+  }
+
+  /** Why a query cannot have found IMEX by the config file, if it cannot. */
+  configFault(): string | undefined {
+    try {
+      return readFileSync(this.configPath, 'utf8') === this.config.text ? undefined : `${this.configPath} has changed`;
+    } catch (error) {
+      return messageOf(error);
     }
   }
 

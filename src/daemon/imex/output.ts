@@ -1,6 +1,7 @@
 import { closeSync, constants, fstatSync, ftruncateSync, openSync, readSync } from 'node:fs';
 import type { Log } from '../../text/log.ts';
 import { printable, shortened } from '../../text/printable.ts';
+import { openFileOf } from '../proc.ts';
 import { unwritable } from '../replace-file.ts';
 
 /** The file is emptied once it is larger, and no more than this is copied at a time. */
@@ -20,12 +21,18 @@ export class ImexOutput {
   readonly #path: string;
   readonly #log: Log;
   #file: number | undefined;
+  #adoptedPid: number | undefined;
   #lastError: { line: string; at: number } | undefined;
 
   constructor(path: string, offset: number, log: Log) {
     this.#path = path;
     this.offset = offset;
     this.#log = log;
+  }
+
+  /** Follows the file that an adopted IMEX has open, which may have been deleted and would then grow unseen. */
+  adopt(pid: number): void {
+    this.#adoptedPid = pid;
   }
 
   /** Where a new IMEX is to write. */
@@ -49,7 +56,7 @@ export class ImexOutput {
   /** Logs the whole lines that are new, or with `all` the last one too. Returns how soon to do it again. */
   copy(all = false): number {
     try {
-      this.#file ??= openSync(this.#path, 'r+');
+      this.#file ??= openSync((this.#adoptedPid && openFileOf(this.#adoptedPid, this.#path)) || this.#path, 'r+');
       const { size } = fstatSync(this.#file);
       if (size < this.offset) this.offset = 0;
       if (size === this.offset) return Infinity;

@@ -3,11 +3,13 @@ import { existsSync, mkdirSync, readFileSync, readlinkSync, realpathSync, statSy
 import { dirname, join } from 'node:path';
 import type { AddressMap } from '../../core/model/layout.ts';
 import { messageOf } from '../../text/printable.ts';
+import { mountsOf } from '../proc.ts';
 import { HostsFile, readHosts } from './hosts-file.ts';
 
 // Any line in the host's own file would also answer the reverse look-up of its address, for every program. So the
 // slots' names go into a copy, which is mounted over that file in a mount namespace that only IMEX has.
 
+const COPY = 'imex-hosts';
 const SYSTEM_HOSTS = '/etc/hosts';
 const UNSHARE = ['--mount', '--propagation', 'slave'];
 const MOUNT = `mount -n --bind "$0" ${SYSTEM_HOSTS}`;
@@ -22,7 +24,12 @@ const isOnPath = (program: string): boolean =>
   (process.env['PATH'] ?? '').split(':').some((folder) => existsSync(join(folder, program)));
 
 export function privateHostsPath(runtimeDir: string): string {
-  return join(runtimeDir, 'imex-hosts');
+  return join(runtimeDir, COPY);
+}
+
+/** Of a running IMEX. The copy may have been deleted, or its mount lost. */
+export function hasPrivateHosts(runtimeDir: string, imexPid: number): boolean {
+  return existsSync(privateHostsPath(runtimeDir)) || mountsOf(imexPid).includes(`/${COPY}//deleted `);
 }
 
 /** The command that runs a program where the slots' names resolve, if root runs it. The program keeps the command's pid. */

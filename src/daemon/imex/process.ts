@@ -1,6 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { execa, Options } from 'execa';
-import { inspectProcess, isRunning, type ProcessId } from '../proc.ts';
+import type { Layout } from '../../core/model/layout.ts';
+import { inspectProcess, isAlive, type ProcessId } from '../proc.ts';
+import { behindWrapper, PLACE_VARIABLE, placeDigest } from './identify.ts';
 import { CHILD_ENVIRONMENT, whyNotStarted } from './programs.ts';
 
 /** A process that is not our child sends no SIGCHLD. */
@@ -16,11 +18,16 @@ export interface ImexProcess {
 }
 
 /** Signals go through the child's handle, which the kernel's exit notice closes, so never to a stale pid. */
-export function spawnImex(run: typeof execa, [file, args]: [string, string[]], output: number | 'ignore'): ImexProcess {
+export function spawnImex(
+  run: typeof execa,
+  [file, args]: [string, string[]],
+  layout: Layout,
+  output: number | 'ignore',
+): ImexProcess {
   const child = run(file, args, {
     // execa's types know only the standard descriptors.
     stdio: ['ignore', output, output] as Options['stdio'],
-    env: CHILD_ENVIRONMENT,
+    env: { ...CHILD_ENVIRONMENT, [PLACE_VARIABLE]: placeDigest(layout) },
     extendEnv: false,
     reject: false,
     // The loop decides when and how IMEX ends.
@@ -41,7 +48,7 @@ export function spawnImex(run: typeof execa, [file, args]: [string, string[]], o
 
 export function adoptImex(id: ProcessId, onStopOrContinue: (stopped: boolean) => void): ImexProcess {
   const watch = async (): Promise<string> => {
-    for (let stopped = false; isRunning(id); await sleep(ADOPTED_LOOK_MS)) {
+    for (let stopped = false; isAlive(id); await sleep(ADOPTED_LOOK_MS)) {
       const seen = inspectProcess(id.pid);
       if (seen && stopped !== (seen.state === 'T')) onStopOrContinue((stopped = !stopped));
     }
@@ -50,12 +57,21 @@ export function adoptImex(id: ProcessId, onStopOrContinue: (stopped: boolean) =>
   return {
     id,
     ended: watch(),
-    signal(signal) {
-      try {
-        if (isRunning(id)) process.kill(id.pid, signal);
-      } catch {
-        // It has just ended.
-      }
-    },
+    signal: (signal) => void (isAlive(id) && signalPid(id.pid, signal)),
   };
+}
+
+/** A wrapper that does not pass a signal on would die of it, and leave IMEX behind untold. */
+export function signalImex(imex: ImexProcess, configPath: string, signal: NodeJS.Signals): void {
+  const inner = imex.id && isAlive(imex.id) ? behindWrapper(imex.id.pid, configPath) : undefined;
+  if (inner) signalPid(inner, signal);
+  if (!inner || signal === 'SIGCONT' || signal === 'SIGKILL') imex.signal(signal);
+}
+
+function signalPid(pid: number, signal: NodeJS.Signals): void {
+  try {
+    process.kill(pid, signal);
+  } catch {
+    // It has just ended.
+  }
 }

@@ -1,11 +1,9 @@
 import type { QueryResult } from '../../core/supervision/child.ts';
 import { readOwnRow, type RowAnswer } from '../../core/supervision/connections.ts';
 import { quoted } from '../../text/printable.ts';
+import { isShortage } from '../shortage.ts';
 import { ControlCommand } from './control.ts';
 import { IMEX_CTL } from './programs.ts';
-
-/** What a wrapper or the program itself says when this machine is short of processes, descriptors or memory. */
-const SHORTAGE = /cannot fork|resource temporarily unavailable|too many open files|cannot allocate memory/i;
 
 /** The two questions that we ask IMEX. Neither rejects. */
 export class ImexQueries {
@@ -25,7 +23,7 @@ export class ImexQueries {
     if (/^[A-Z][A-Z_]{1,39}$/.test(state) && (code === 0 || state !== 'READY')) return { kind: 'answer', state };
     const [said = ''] = (stderr.trim() || stdout.trim()).split('\n', 1);
     const ending = code === null ? 'was killed' : `exited with code ${code}`;
-    const kind = SHORTAGE.test(stderr) ? 'unasked' : 'failure';
+    const kind = isShortage(stderr) ? 'unasked' : 'failure';
     return { kind, detail: `${IMEX_CTL} ${ending} and said ${said ? quoted(said) : 'nothing'}` };
   }
 

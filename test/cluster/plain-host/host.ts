@@ -1,5 +1,5 @@
 import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { execa } from 'execa';
 import { claimAddress } from '../../../sim/host/claims.ts';
@@ -18,6 +18,8 @@ echo "$2" >>"$NAMES/.asked"
 [ -s "$NAMES/$2" ] || exec sleep 600
 cat "$NAMES/$2"
 `;
+
+const NOBODY = 65_534;
 
 interface Hooks {
   after(hook: () => unknown): void;
@@ -86,8 +88,8 @@ export class PlainHost {
     renameSync(this.path('names/.draft'), this.path(`names/${name}`));
   }
 
-  start() {
-    const [program = '', ...args] = [...this.#entrance, LAUNCHER, 'run'];
+  start(launcher = LAUNCHER, ...flags: string[]) {
+    const [program = '', ...args] = [...this.#entrance, launcher, ...flags, 'run'];
     return (this.daemon = new Program(program, args, this.path('log'), this.env));
   }
 
@@ -107,6 +109,17 @@ export class PlainHost {
     test.after(() => holder.kill());
     await this.until(() => existsSync(this.path('isolated')), 'namespaces of its own');
     this.#entrance = ['nsenter', ...enterArgs, '--mount', '--net', '--target', `${holder.pid}`];
+  }
+
+  /** Root is bound by neither file modes nor a limit on processes, so from now on this host's commands run as nobody. */
+  async dropPrivileges() {
+    if (process.getuid?.() !== 0) return;
+    const programs = this.imex.env.PATH?.split(':')[0] ?? '';
+    // Node and the checkout may be in root's home.
+    await execa('cp', ['-L', process.execPath, this.path('bin/node')]);
+    await execa('chmod', ['a+rx', dirname(programs)]);
+    await execa('chown', ['-R', `${NOBODY}`, this.folder]);
+    this.#entrance = ['setpriv', `--reuid=${NOBODY}`, `--regid=${NOBODY}`, '--clear-groups'];
   }
 
   /** Starts with this list, and waits until IMEX is ready with it. */

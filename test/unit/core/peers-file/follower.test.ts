@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { slotNames } from '../../../../src/core/model/names.ts';
 import { PeersFollower, SETTLE_MS } from '../../../../src/core/peers-file/follower.ts';
-import { HOLD_MS } from '../../../../src/core/peers-file/in-force.ts';
+import { ENDING_CHANGE_MS } from '../../../../src/core/peers-file/in-force.ts';
 
 /** A node at 10.0.0.5, whose file is read and whose names are looked up whenever the follower asks. */
 function node(words: string, options = {}) {
@@ -80,7 +80,7 @@ test('a reload vouches for the content that is read next: not for a reading in f
   follower.reload();
   after(0);
   save('peer');
-  assert.equal(after(HOLD_MS), '0=10.0.0.2 1=10.0.0.5*');
+  assert.equal(after(ENDING_CHANGE_MS), '0=10.0.0.2 1=10.0.0.5*');
   assert.equal(after(1000), 'unplaced');
 });
 
@@ -143,7 +143,7 @@ test('as listed, the nodes file keeps order and spelling, and any other list mus
   assert.deepEqual([identity, [...hosts]], [first.identity, [['Tray-1.Rack', '10.0.0.3']]]);
 
   save('Tray-1.Rack FD00:0::2 10.0.0.5');
-  after(HOLD_MS);
+  after(ENDING_CHANGE_MS);
   assert.equal(follower.placement.layout.identity, identity);
   assert.match(follower.state.lag, /is another list, which restarts IMEX/);
   after(1000);
@@ -179,6 +179,6 @@ for (const names of [slotNames(18, 'rack-7'), 'listed']) {
 
   test(`with ${kind}, a file that drops an adopted node must stand for the hold`, () => {
     const { after } = node('Peer', { names, adopted });
-    assert.deepEqual([after(HOLD_MS), after(1000)], [PAIR, 'unplaced']);
+    assert.deepEqual([after(ENDING_CHANGE_MS), after(1000)], [PAIR, 'unplaced']);
   });
 }

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
 import { parsePeersFile } from '../../../../src/core/peers-file/parse.ts';
-import { afterList, HOLD_MS, NO_PEERS } from '../../../../src/core/peers-file/in-force.ts';
+import { afterList, ENDING_CHANGE_MS, NO_PEERS } from '../../../../src/core/peers-file/in-force.ts';
 
 /** A node at 10.0.0.5, with a management address beside it. */
 function node(nodeAddress?: string) {
@@ -41,9 +41,9 @@ test('a change of peers counts at once, and a move only when it has stood for th
   assert.equal(save('10.0.0.2 10.0.0.5'), '0=10.0.0.2 1=10.0.0.5*');
   assert.equal(save('10.0.0.1 10.0.0.5'), PAIR);
   assert.equal(save('10.0.0.5'), PAIR);
-  assert.equal(look(HOLD_MS - 1), PAIR);
+  assert.equal(look(ENDING_CHANGE_MS - 1), PAIR);
   assert.equal(save('10.0.0.5 10.0.0.1'), PAIR);
-  assert.equal(look(HOLD_MS - 1), PAIR);
+  assert.equal(look(ENDING_CHANGE_MS - 1), PAIR);
   assert.match(lag(), /^moves this node to index 0 at 10.0.0.5/);
   assert.deepEqual([look(1), lag()], ['0=10.0.0.5* 1=10.0.0.1', '']);
   assert.equal(save('-', true), '');
@@ -52,12 +52,13 @@ test('a change of peers counts at once, and a move only when it has stood for th
 test('an empty or bad file never counts, however long it stands, and not on a reload', () => {
   const { save, look } = node();
   save('10.0.0.1 10.0.0.5');
-  for (const text of ['', '10.0.0.999']) assert.deepEqual([save(text, true), look(100 * HOLD_MS)], [PAIR, PAIR]);
+  for (const text of ['', '10.0.0.999'])
+    assert.deepEqual([save(text, true), look(100 * ENDING_CHANGE_MS)], [PAIR, PAIR]);
 });
 
 test('writing a file slowly, byte by byte, never moves or drops the node', () => {
   const lists = fc.shuffledSubarray(['10.0.0.5', '10.0.0.51', '10.0.0.52', '-', '10.0.0.1'], { minLength: 5 });
-  const property = fc.property(lists, fc.nat(HOLD_MS - 1), (lines, pauseMs) => {
+  const property = fc.property(lists, fc.nat(ENDING_CHANGE_MS - 1), (lines, pauseMs) => {
     const { save, look } = node();
     const text = lines.join(' ');
     save(text);
@@ -76,7 +77,7 @@ test('an address that appears late is found, and one that vanishes with its link
   host.interfaces = ['10.0.0.5'];
   assert.equal(host.look(), PAIR);
   host.interfaces = [];
-  assert.deepEqual([host.look(), host.look(2 * HOLD_MS), host.lag()], [PAIR, PAIR, '']);
+  assert.deepEqual([host.look(), host.look(2 * ENDING_CHANGE_MS), host.lag()], [PAIR, PAIR, '']);
 });
 
 test('two lines for this node are a fault, unless NODE_ADDRESS settles it', () => {
@@ -119,7 +120,7 @@ test('two lines with one address are a fault, and the names of the last good lis
 test('a new name that does not resolve cannot drop this node, because it may be this node', () => {
   const { answers, save, look, lag } = node();
   save('10.0.0.1 10.0.0.5');
-  assert.deepEqual([save('10.0.0.1 own', true), look(2 * HOLD_MS)], [PAIR, PAIR]);
+  assert.deepEqual([save('10.0.0.1 own', true), look(2 * ENDING_CHANGE_MS)], [PAIR, PAIR]);
   assert.match(lag(), /^line 2: "own" has not resolved .* may be this node/);
   answers.set('own', ['10.0.0.5']);
   assert.deepEqual([look(), lag()], [PAIR, '']);
