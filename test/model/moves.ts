@@ -1,4 +1,5 @@
 // The steps from which fast-check builds a history. Each acts on one node, with one number to vary it.
+import { suspicionOf } from '../../src/core/model/suspicion.ts';
 import { nameOf } from './server.ts';
 
 const FATES = ['refused', 'unreported', 'dropped', 'throttled', 'forbidden'];
@@ -27,6 +28,14 @@ function mistreat(daemon, amount) {
 function hide({ cuts, nodes }, node) {
   node.kubeletIsDown = true;
   for (const { name } of nodes) cuts.add(`${name} ${node.name}`);
+}
+
+function outageAtSuspicion(world, node, amount) {
+  hide(world, node);
+  const suspected = () => suspicionOf(world.server.pods.get(node.podUid));
+  for (let rounds = 0; rounds < 40 && !suspected(); rounds++) world.run(250);
+  world.run(15_000 + 100 * amount, world.nodes, amount % 2);
+  world.run(2000);
 }
 
 /** Hidden from all, and cut off from the server too for about the timeout. */
@@ -66,6 +75,8 @@ export const MOVES = {
   cutOneWay: [2, ({ cuts, nodes }, node, amount) => cuts.add(`${nodes[amount % nodes.length].name} ${node.name}`)],
   hide: [2, hide],
   vanishForAWhile: [2, vanishForAWhile],
+  outageAtSuspicion: [1, outageAtSuspicion],
+  hangPodsWatch: [2, (_, node) => (node.podsWatchHangs = !node.podsWatchHangs)],
   mendCuts: [1, ({ cuts }) => cuts.clear()],
   loseKubelet: [3, (_, node) => (node.kubeletIsDown = !node.kubeletIsDown)],
   skewClock: [2, (_, node, amount) => (node.wallClockMs = (amount - 75) * 10_000)],
@@ -82,6 +93,7 @@ export const MOVES = {
   replacePod: [4, (world, node) => node.daemon && world.newPod(node)],
   drain: [3, withDaemon((daemon) => daemon.terminate())],
   powerOff: [2, (world, node) => world.powerOff(node)],
+  hideAndDie: [1, (world, node, amount) => (hide(world, node), world.run(100 * amount), world.powerOff(node))],
   disk: [2, (_, node, amount) => (node.disk = ['good', 'good', 'full', 'torn'][amount % 4])],
 
   killImex: [2, withImex((_, daemon) => daemon.exit())],

@@ -100,10 +100,18 @@ export class World {
       for (const node of this.nodes) {
         this.tend(node);
         const reaches = !cutOff.includes(node);
-        const api = reaches ? ['seePods', 'seeList', 'serve', 'reply'] : noticed ? ['noticeOutage'] : [];
+        const api = reaches
+          ? [...(node.podsWatchHangs ? [] : ['seePods']), 'seeList', 'serve', 'reply']
+          : noticed
+            ? ['noticeOutage']
+            : [];
         for (const step of ['answer', 'tick', ...api]) if (node.daemon?.alive) node.daemon[step]();
         // With an IMEX that does not answer, a new supervisor holds back all that it has to say.
-        if (!reaches || node.daemon?.ready === undefined || node.terminating) node.ableSince = this.now + ROUND_MS;
+        const heard = reaches && !node.podsWatchHangs && node.daemon?.ready !== undefined && !node.terminating;
+        // An outage of the server is no fault of the node's.
+        if (cutOff === this.nodes && node.daemon && node.hadChanceAt === this.now - ROUND_MS)
+          node.hadChanceAt = this.now;
+        if (!heard) node.ableSince = this.now + ROUND_MS;
         else if (this.now - node.ableSince >= CHANCE_MS) node.hadChanceAt = this.now;
       }
     }
@@ -119,7 +127,7 @@ export class World {
     }
   }
 
-  /** Ends every fault but the deaths, and brings a replacement for each of those. */
+  /** Ends every fault but the deaths, and brings a replacement for each of those that no spare waits for. */
   heal() {
     this.server.rewrite((entries) => entries.filter((entry) => nameOf(entry).startsWith('node-')));
     this.cuts.clear();
@@ -127,7 +135,7 @@ export class World {
     // By addresses, IMEX starts only with exactly the domain's number of entries.
     if (!this.rules.names) for (const node of dead.splice(0)) this.restartContainer(node);
     for (const node of this.living) {
-      Object.assign(node, { disk: 'good', kubeletIsDown: false });
+      Object.assign(node, { disk: 'good', kubeletIsDown: false, podsWatchHangs: false });
       this.tend(node);
       node.daemon.actionsLeft = Infinity;
       if (!node.imex) continue;
@@ -135,7 +143,9 @@ export class World {
       node.daemon.turn({ kind: 'run-state', stopped: false });
     }
     this.run(1000);
-    for (const { clique } of dead) this.addNode(clique);
+    for (const { clique } of dead) {
+      if (this.living.filter((node) => node.clique === clique).length < SLOTS) this.addNode(clique);
+    }
   }
 
   /** Every living node has a slot as far as there are slots: the dead keep no replacement waiting. */

@@ -3,6 +3,7 @@ import type { Entry, Self } from '../model/entry.ts';
 import type { Member } from '../model/layout.ts';
 import type { PodFacts } from '../model/pod.ts';
 import { INDEX_ANNOTATION } from '../model/pod-report.ts';
+import { isDeclaredDead } from '../model/suspicion.ts';
 import { quoted } from '../../text/printable.ts';
 
 /** The index that the pod's daemon holds, by its own annotation. */
@@ -50,6 +51,9 @@ export function chooseSlot({ entries, pods, self, slots, held }: SlotQuestion): 
   const free = Array.from({ length: slots }, (_, index) => index).filter(isFree);
   const unclaimed = free.find((index) => !noting.some((pod) => notedIndex(pod) === index));
   if (unclaimed !== undefined) return { index: unclaimed, lastResort: false };
+  // A member that has been declared dead has had its time to come back.
+  const forsaken = free.find((index) => noting.every((pod) => notedIndex(pod) !== index || isDeclaredDead(pod)));
+  if (forsaken !== undefined) return { index: forsaken, lastResort: false };
   // A Ready pod runs IMEX under the index that it has noted, so taking that one would end its job.
   const idle = free.find((index) => !noting.some((pod) => notedIndex(pod) === index && pod.ready));
   return idle === undefined ? undefined : { index: idle, lastResort: true };

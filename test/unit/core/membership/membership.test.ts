@@ -6,7 +6,7 @@ import { leaveWait } from '../../../../src/core/membership/queue.ts';
 import { readPeers } from '../../../../src/core/membership/slots.ts';
 import { layoutByNames } from '../../../../src/core/model/layout.ts';
 import { slotNames } from '../../../../src/core/model/names.ts';
-import { entry, pod, SELF, Transcript } from './transcript.ts';
+import { entry, pod, SELF, time, Transcript } from './transcript.ts';
 
 test('a newcomer takes the lowest free index of its own clique', () => {
   assert.equal(new Transcript().see(entry('a', 0), entry('b', 2), entry('x', 1, { clique: 'd' })).next(), '0 join 1');
@@ -46,6 +46,11 @@ test('an index that another pod has noted is a last resort, and no resort while 
   };
   assert.equal(withNote({ unreadySince: 0 }), '0 join 1');
   assert.equal(withNote({ unreadySince: 0 }, entry('a', 1), entry('b', 2)), '15000 join 0');
+  const dead = {
+    unreadySince: 0,
+    notes: { index: 0, suspicion: { id: '1', by: 'a', unreadySince: time(0), dead: true } },
+  };
+  assert.deepEqual([withNote(dead), withNote(dead, entry('a', 1), entry('b', 2))], ['0 join 1', '0 join 0']);
   assert.equal(withNote({}, entry('a', 1), entry('b', 2)), undefined);
 });
 
