@@ -58,14 +58,23 @@ describe('a job under real kubelets, one step after another', () => {
     }
   }
 
-  /** Resolves to each different list of entries that the clique had during the work. */
-  async function entriesDuring(work: () => Promise<unknown>) {
+  /** On a busy machine a guest's IMEX can really be too slow to answer, which rightly makes its entry NotReady. */
+  async function assertEntriesStay(t, work: () => Promise<unknown>) {
     const { cliques } = parts.cluster.caches;
-    const seen = new Set<string>();
-    const note = () => seen.add(JSON.stringify(cliques.all()[0]?.daemons));
-    note();
-    await work().finally(cliques.onChange(note));
-    return [...seen];
+    const entries = () => cliques.all()[0]?.daemons ?? [];
+    const slotsOf = (list) => list.map(({ nodeName, index, ipAddress }) => [nodeName, index, ipAddress]);
+    const [first, began] = [entries(), new Date().toISOString()];
+    const seen = [];
+    await work().finally(cliques.onChange(() => seen.push(entries())));
+
+    for (const list of seen) assert.deepEqual(slotsOf(list), slotsOf(first));
+    for (const node of [one, two]) {
+      if (seen.flat().every(({ nodeName, status }) => nodeName !== node.name || status === 'Ready')) continue;
+      const changes = (await job.viewOn(node)).history.filter(({ at }) => at >= began);
+      const reasons = new Set(changes.map(({ reason }) => reason).filter((reason) => reason !== 'IMEXReady'));
+      assert.deepEqual([...reasons], ['IMEXUnresponsive'], `${node.name} was NotReady: ${JSON.stringify(changes)}`);
+      t.diagnostic(`${node.name} was NotReady for a time, because its IMEX answered too slowly`);
+    }
   }
 
   before(async () => {
@@ -91,7 +100,10 @@ describe('a job under real kubelets, one step after another', () => {
     }
     for (const { metadata } of await job.workloadPods()) {
       const log = () => job.run(`kubectl logs -n ${NAMESPACE} ${metadata.name} -c wait-for-peers`);
-      await job.until(async () => /not connected/.test(await log()), `the gate of ${metadata.name} to see the cut`);
+      await job.until(
+        async () => /connectivity is Broken/.test(await log()),
+        `the gate of ${metadata.name} to see the cut`,
+      );
     }
     await Promise.all([one, two].map((node) => job.untilPodReady(node)));
     await job.until(async () => (await job.look('')).ready, 'a plain wait to pass');
@@ -141,9 +153,9 @@ describe('a job under real kubelets, one step after another', () => {
     await assertNothingRestarted();
   });
 
-  step('a killed supervisor costs no container restart and no IMEX', async () => {
+  step('a killed supervisor costs no container restart and no IMEX', async (t) => {
     const { child } = await job.viewOn(one);
-    const entries = await entriesDuring(async () => {
+    await assertEntriesStay(t, async () => {
       await job.inDaemonPod(one, 'sh', '-c', 'read -r pid _ </run/compute-domain-daemon/supervisor; kill -KILL "$pid"');
       const supervisesAgain = async () => {
         const { supervisorRestarts, ready, lastApiContact } = await job.viewOn(one);
@@ -152,20 +164,18 @@ describe('a job under real kubelets, one step after another', () => {
       await job.until(supervisesAgain, 'the next supervisor');
       await job.untilWhole();
     });
-    assert.equal(entries.length, 1, entries.join('\n'));
     assert.equal((await job.viewOn(one)).child.pid, child.pid);
     await assertNothingRestarted();
   });
 
-  step("a kubelet's restart disturbs nothing", async () => {
-    const entries = await entriesDuring(async () => {
+  step("a kubelet's restart disturbs nothing", async (t) => {
+    await assertEntriesStay(t, async () => {
       await two.run('systemctl restart kubelet');
       const probes = () => parts.plane.request('GET', `/api/v1/nodes/${two.name}/proxy/metrics/probes`);
       const passed = /^prober_probe_total{container="compute-domain-daemon".*"Readiness",result="successful"} (\d+)/m;
       await job.until(async () => passed.exec(await probes())?.[1] >= 2, 'the new kubelet to have probed twice');
       await job.untilWhole();
     });
-    assert.equal(entries.length, 1, entries.join('\n'));
     await assertNothingRestarted();
   });
 

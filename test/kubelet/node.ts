@@ -103,15 +103,17 @@ function setUpScript(own: number, macs: string[]) {
     echo '${JSON.stringify(network)}' >/etc/cni/net.d/pods.conflist
     echo {} >${IMEX_FOLDER}/steering.json
     cp /usr/local/etc/containerd.toml /etc/containerd/config.toml
+    # Pods get a share by the node's cores, and with one the kubelet would starve them.
+    systemctl set-property system.slice CPUWeight=10
     systemctl restart containerd
     ctr --timeout 15m --connect-timeout 5m -n k8s.io images import /dev/vdc
 
     unit() {
-      printf '[Service]\\nRestart=always\\nExecStart=%s\\n' "$2" >"/etc/systemd/system/$1.service"
+      printf '[Service]\\nRestart=always\\nEnvironment=GOGC=400\\nExecStart=%s\\n' "$2" >"/etc/systemd/system/$1.service"
     }
     unit relay '/usr/local/bin/node /usr/local/bin/relay.cjs'
     unit plugin '/usr/local/bin/node /usr/local/bin/plugin.cjs'
-    unit kubelet '/usr/local/bin/kubelet --config=/usr/local/etc/kubelet.json --kubeconfig=/usr/local/etc/kubeconfig --node-ip=192.168.77.${own} --node-labels=nvidia.com/gpu.present=true'
+    unit kubelet '/usr/local/bin/kubelet --config=/usr/local/etc/kubelet.json --kubeconfig=/usr/local/etc/kubeconfig --housekeeping-interval=5m --node-ip=192.168.77.${own} --node-labels=nvidia.com/gpu.present=true'
     systemctl daemon-reload
     systemctl start relay plugin kubelet`;
 }
