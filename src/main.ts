@@ -48,7 +48,7 @@ program.parseAsync().catch((error: unknown) => {
   }
   const usage = error instanceof CommanderError;
   const message = usage
-    ? `${error.message.replace(/^error: /, '').replace('\n(', ' (')}; see --help`
+    ? `${error.message.replace(/^error: |\.$/g, '').replace('\n(', ' (')}; see --help`
     : messageOf(error);
   const line = `compute-domain-daemon: ${printable(message)}`;
   console.error(line);

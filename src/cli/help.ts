@@ -3,7 +3,7 @@ import { Help, type Command } from 'commander';
 const EXAMPLES = [
   ['status -A --problems', 'what is wrong, in every domain'],
   ['status pod/trainer-0', 'why this job does not start, or hangs'],
-  ['wait training --connected', 'return once every IMEX reaches every peer'],
+  ['wait training --nodes 18 --connected', 'return once every IMEX reaches every peer'],
   ['status --local', "on a node: its view, and IMEX's matrix"],
   ['dump training', 'one .tar.gz for a support ticket'],
 ] as const;

@@ -1,7 +1,7 @@
 import { printable } from './printable.ts';
 
 const COLOUR_CODES = { red: 31, green: 32, yellow: 33 };
-/** A large result is written in parts, so that it is never in memory twice. */
+/** A large result is made and written in parts, so that its text is never in memory whole. */
 const LINES_PER_WRITE = 1000;
 
 export type Colour = keyof typeof COLOUR_CODES;
@@ -10,26 +10,38 @@ export type Colour = keyof typeof COLOUR_CODES;
 export type Line = string | { text: string; colour: Colour | undefined };
 
 /** Every line that the commands print goes through here, because most hold text from the cluster. */
-export function printLines(stream: NodeJS.WritableStream & { isTTY?: boolean }, lines: readonly Line[]): void {
+export function printLines(stream: NodeJS.WritableStream & { isTTY?: boolean }, lines: Iterable<Line>): void {
   const coloured = stream.isTTY && !process.env.NO_COLOR && process.env.TERM !== 'dumb';
   const render = (line: Line): string => {
     if (typeof line === 'string') return `${printable(line)}\n`;
     const text = printable(line.text);
     return coloured && line.colour ? `\u001b[${COLOUR_CODES[line.colour]}m${text}\u001b[39m\n` : `${text}\n`;
   };
-  for (let at = 0; at < lines.length; at += LINES_PER_WRITE) {
-    stream.write(
-      lines
-        .slice(at, at + LINES_PER_WRITE)
-        .map(render)
-        .join(''),
-    );
+  const part: string[] = [];
+  for (const line of lines) {
+    if (part.push(render(line)) === LINES_PER_WRITE) stream.write(part.splice(0).join(''));
   }
+  if (part.length > 0) stream.write(part.join(''));
 }
 
-/** What `printable` escapes inside a JSON string is still the same string to a parser. */
-export function jsonLines(value: unknown, layout: 'indented' | 'one line' = 'indented'): string[] {
-  return JSON.stringify(value, undefined, layout === 'indented' ? 2 : 0).split('\n');
+/**
+ * Indented JSON, made one item of each top-level list at a time. What `printable` escapes inside a JSON string is still
+ * the same string to a parser.
+ */
+export function* jsonLines(result: object): Generator<string> {
+  const linesOf = (value: unknown, indent: string, head: string, last: boolean): string[] =>
+    `${head}${JSON.stringify(value, undefined, 2)}${last ? '' : ','}`.split('\n').map((line) => indent + line);
+  const fields = Object.entries(result).filter(([, value]) => value !== undefined);
+  yield '{';
+  for (const [at, [key, value]] of fields.entries()) {
+    const [head, last] = [`${JSON.stringify(key)}: `, at === fields.length - 1];
+    if (Array.isArray(value) && value.length > 0) {
+      yield `  ${head}[`;
+      for (const [nth, item] of value.entries()) yield* linesOf(item, '    ', '', nth === value.length - 1);
+      yield last ? '  ]' : '  ],';
+    } else yield* linesOf(value, '  ', head, last);
+  }
+  yield '}';
 }
 
 /** One line for each row, with the columns aligned. */

@@ -24,6 +24,8 @@ export interface PeerEvidence {
   broken: BrokenLink[];
   /** Why some of its peers are neither connected nor broken. */
   unknown: string | undefined;
+  /** Those peers, if it can vouch at all. */
+  unconfirmed?: string[];
 }
 
 export interface Connectivity {
@@ -64,7 +66,7 @@ function evidenceOf(member: DomainMember, peers: ReadonlyMap<string, string | un
     unknown,
   });
   if (!entry.ready) return none('the entry is NotReady');
-  if (member.backing !== 'full') return none('the pod does not bear out the entry');
+  if (member.backing !== 'full') return none('no Ready pod is behind the entry');
   if (expected === 0) return { expected, connected: 0, broken: [], unknown: undefined };
   if (!report) return none('the daemon has written no report, and the Go daemon never does');
   if (!member.reportIsCurrent) return none('the report is older than the entry or the container');
@@ -91,7 +93,7 @@ function evidenceOf(member: DomainMember, peers: ReadonlyMap<string, string | un
   );
   const open = [...peers.keys()].filter((node) => !connected.has(node) && !broken.has(node));
   const unknown = open.length > 0 ? `IMEX has not yet confirmed a connection to ${someOf(open)}` : undefined;
-  return { expected, connected: connected.size, broken: links, unknown };
+  return { expected, connected: connected.size, broken: links, unknown, unconfirmed: open };
 }
 
 /** A member that can vouch for nothing comes first, because it is often why the others have yet to confirm it. */

@@ -46,14 +46,19 @@ export async function listOwnDaemons(
 /** There is one on every node of the cluster, so a gate asks only for those in the cliques of the workload's nodes. */
 export async function listStaticPods(
   list: List,
-  { driverNamespace, explain }: { driverNamespace: string | undefined; explain: boolean },
+  {
+    driverNamespace,
+    explain,
+    allStatics,
+  }: { driverNamespace: string | undefined; explain: boolean; allStatics?: boolean },
   cliques: readonly Clique[],
   nodes: ReadonlySet<string>,
 ): Promise<Listing<PodFacts>> {
   const ids = cliques.flatMap(({ entries, labels }) =>
     entries.some(({ node }) => nodes.has(node)) ? (labels[CLIQUE_LABEL] ?? '') : [],
   );
-  if (explain ? nodes.size === 0 : ids.length === 0) return { items: [], listed: true, error: undefined };
+  if (explain ? nodes.size === 0 && !allStatics : ids.length === 0)
+    return { items: [], listed: true, error: undefined };
   const selector = explain ? DAEMONSET_LABEL : `${DAEMONSET_LABEL},${CLIQUE_LABEL} in (${ids.sort().join(',')})`;
   return listPods(list, onlyNamespace(cliques) ?? driverNamespace, selector);
 }

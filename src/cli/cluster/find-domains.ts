@@ -28,6 +28,8 @@ export interface DomainObject {
   statusEntries: readonly Entry[];
 }
 
+export const NO_OBJECT = readDomain({});
+
 export interface FoundDomains {
   /** By namespace and name. */
   domains: DomainObject[];
@@ -36,11 +38,17 @@ export interface FoundDomains {
   whyNone?: string | undefined;
 }
 
-/** Reads `NAME`, and the `pod/NAME` and `computedomain/NAME` that kubectl prints and accepts. */
+/** Reads `NAME`, and `pod/NAME` and `computedomain/NAME` in the spellings that kubectl prints and accepts. */
 export function readTarget(text: string): DomainTarget {
-  const pod = /^(?:pods?|po)\/(.*)$/s.exec(text)?.[1];
-  const name = pod ?? text.replace(/^computedomains?(?:\.resource\.nvidia\.com)?\//, '');
-  checkName(pod === undefined ? 'DOMAIN' : 'pod/NAME', name, 'name');
+  const pod = /^(?:pods?|po)(?:\.v1\.?)?\/(.*)$/is.exec(text)?.[1];
+  const name = pod ?? text.replace(/^computedomains?(?:(?:\.v\w+)?\.resource\.nvidia\.com)?\//i, '');
+  const setting = pod === undefined ? 'DOMAIN' : 'pod/NAME';
+  if (name.includes('/')) {
+    throw new InputError(
+      `${setting}: ${quoted(text)} is neither a ComputeDomain nor a pod: give NAME or pod/NAME, and the namespace with -n`,
+    );
+  }
+  checkName(setting, name, 'name');
   return { kind: pod === undefined ? 'domain' : 'pod', name };
 }
 

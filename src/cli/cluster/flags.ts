@@ -10,6 +10,14 @@ export interface OperatorFlags extends ImpersonationFlags {
   output?: 'text' | 'wide' | 'json';
 }
 
+/** As with kubectl, `pod NAME` is `pod/NAME`. */
+export function targetOf(words: readonly string[]): string | undefined {
+  return words.length > 0 ? words.join('/') : undefined;
+}
+
+/** For an option that does without a cluster to conflict with. A variable may set `--kubeconfig`, so it is not here. */
+export const CLUSTER_FLAGS = ['namespace', 'context', 'as', 'asGroup', 'asUid', 'driverNamespace'];
+
 /** The flags of the commands that read a cluster. With no `formats`, there is no `--output`. */
 export function addOperatorFlags(command: Command, formats: readonly string[] = ['text', 'json']): Command {
   command

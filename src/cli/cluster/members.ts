@@ -8,16 +8,18 @@ import { compareText, groupBy } from '../../text/grouping.ts';
 import type { DomainFacts } from './read-domains.ts';
 
 const READY_REASONS: readonly string[] = ['IMEXReady', 'NoClique'] satisfies Reason[];
-/** A healthy pod is unready for up to 10 s after its kubelet restarts, and until the probe that follows its start. */
+/** A healthy pod is unready for up to 10 s after its kubelet restarts, and from its daemon's start to the next probe. */
 const UNREADY_GRACE_MS = 12_000;
 /** Kubernetes gives times in whole seconds. */
 const ROUNDING_MS = 1000;
+/** The kubelet may notice that a container has ended only when the next has started. */
+const STATUS_DELAY_MS = 3000;
 
 /** How far the pod bears out a Ready entry. */
 export type Backing =
   /** The pod is Ready, or the kubelet has yet to probe a daemon that has just turned Ready. */
   | 'full'
-  /** The pod has been unready for no longer than a kubelet's restart takes. */
+  /** The running container was Ready, and has been unready for no longer than a kubelet's restart takes. */
   | 'lapsed'
   /** Nobody is behind the entry, or it is not Ready. */
   | 'none'
@@ -32,8 +34,6 @@ export interface DomainMember {
   /** The report is of the running container, and agrees with the entry. */
   reportIsCurrent: boolean;
   cause: Cause | undefined;
-  /** The entry says Ready, and Kubernetes has something against its pod, for however short a time. */
-  doubtful: boolean;
   backing: Backing;
   dead: boolean;
 }
@@ -129,12 +129,11 @@ function memberOf(entry: Entry, pod: PodFacts | undefined, { pods, seenAt }: Dom
     report,
     reportIsCurrent: false,
     cause: undefined,
-    doubtful: false,
     backing: 'none',
     dead: false,
   };
   if (!pods) return entry.ready ? { ...member, backing: 'unknown' } : member;
-  const vacant = (cause: Cause): DomainMember => ({ ...member, cause, doubtful: entry.ready });
+  const vacant = (cause: Cause): DomainMember => ({ ...member, cause });
   if (!pod) return vacant({ reason: 'NoPod', message: 'the node has no daemon pod', since: null });
 
   const elsewhere = pod.addresses.length > 0 && !pod.addresses.includes(canonicalAddress(entry.address) ?? '');
@@ -149,13 +148,18 @@ function memberOf(entry: Entry, pod: PodFacts | undefined, { pods, seenAt }: Dom
   const agrees = report && READY_REASONS.includes(report.reason) === entry.ready;
   const current = agrees && !predatesContainer(report, pod) ? report : undefined;
   const reported = current && causeIn(current);
+  const backing = entry.ready ? backingOf(pod, current, seenAt) : 'none';
   return {
     ...member,
     reportIsCurrent: current !== undefined,
-    cause: entry.ready ? (trouble ?? reported) : (reported ?? trouble),
-    doubtful: entry.ready && trouble !== undefined,
-    backing: entry.ready ? backingOf(pod, current, seenAt) : 'none',
+    cause: entry.ready && backing !== 'full' ? trouble : (reported ?? trouble),
+    backing,
   };
+}
+
+/** Its entry says Ready, and Kubernetes has something against its pod, for however short a time. */
+export function isDoubtful({ entry, backing, dead }: DomainMember): boolean {
+  return entry.ready && !dead && (backing === 'none' || backing === 'lapsed');
 }
 
 function backingOf(pod: PodFacts, report: PodReport | undefined, now: number): Backing {
@@ -167,7 +171,9 @@ function backingOf(pod: PodFacts, report: PodReport | undefined, now: number): B
     return age > -2 * ROUNDING_MS && age < UNREADY_GRACE_MS;
   };
   if (report && isRecent(report.since) && !(Date.parse(report.since) < Date.parse(pod.readySince ?? ''))) return 'full';
-  return isRecent(pod.readySince) || isRecent(pod.startedAt) ? 'lapsed' : 'none';
+  // A container that has never been Ready may have found the entry as an earlier one left it.
+  const wasReady = Date.parse(pod.readySince ?? '') > Date.parse(pod.startedAt ?? pod.createdAt) + STATUS_DELAY_MS;
+  return wasReady && isRecent(pod.readySince) ? 'lapsed' : 'none';
 }
 
 /** An annotation outlives the container that wrote it. Both times are by the node's clock. */

@@ -10,7 +10,7 @@ import {
   type Clique,
   type Daemons,
 } from './domain-lists.ts';
-import { findDomains, type DomainObject, type DomainTarget } from './find-domains.ts';
+import { findDomains, NO_OBJECT, type DomainObject, type DomainTarget } from './find-domains.ts';
 import {
   describeFailure,
   listFailures,
@@ -30,6 +30,8 @@ export interface DomainQuery {
   driverNamespace: string | undefined;
   /** Also reads what does not decide a gate, and only says why a node is missing. */
   explain: boolean;
+  /** Also reads the static daemons that no domain uses. */
+  allStatics?: boolean;
   /** UIDs of domains that have been seen to have a clique. It grows with each look. */
   withCliques: Set<string>;
   /** The API server's clock. */
@@ -54,6 +56,8 @@ export interface DomainFacts extends DomainObject {
 
 export interface DomainsSeen {
   domains: DomainFacts[];
+  /** With `allStatics`: all static daemons, as if one domain spanned them. */
+  statics?: DomainFacts | undefined;
   /** Why a pod has led to no domain. */
   whyNone: string | undefined;
   /** Failed lists of pods. `status` makes do with the notes about them, but a gate cannot pass. */
@@ -64,13 +68,13 @@ export interface DomainsSeen {
 type Gaps = Omit<Reading<unknown>, 'value'>;
 
 export async function readDomains(list: List, query: DomainQuery): Promise<Reading<DomainsSeen>> {
-  const { target, driverNamespace, withCliques } = query;
+  const { target, driverNamespace, withCliques, allStatics } = query;
   const { domains: objects, failures, whyNone } = await findDomains(list, query.namespace, target);
   const [first] = objects;
-  if (!first) return { value: { domains: [], whyNone, podFailures: [] }, failures, notes: [] };
+  if (!first && !allStatics) return { value: { domains: [], whyNone, podFailures: [] }, failures, notes: [] };
 
   let [own, workloads] = await Promise.all([
-    listOwnDaemons(list, driverNamespace, target ? `${DOMAIN_LABEL}=${first.uid}` : DOMAIN_LABEL),
+    listOwnDaemons(list, driverNamespace, target ? `${DOMAIN_LABEL}=${first?.uid}` : DOMAIN_LABEL),
     query.explain ? listWorkloads(list, objects) : undefined,
   ]);
   const cliquesOf = groupBy(own.cliques.items, ({ labels }) => labels[DOMAIN_LABEL]);
@@ -80,7 +84,7 @@ export async function readDomains(list: List, query: DomainQuery): Promise<Readi
   // A domain with no daemons of its own may be served by static ones.
   const bare = new Set(objects.filter(({ uid }) => !withCliques.has(uid) && !podsOf.has(uid)));
   let statics: Daemons | undefined;
-  if (bare.size > 0 && own.cliques.listed) {
+  if ((bare.size > 0 || allStatics) && own.cliques.listed) {
     const cliques = await listCliques(list, own.cliquesIn, DAEMONSET_LABEL);
     if (!own.cliques.error) failures.push(...listFailures('computedomaincliques', cliques));
     if (cliques.items.length > 0) workloads ??= await listWorkloads(list, objects);
@@ -89,10 +93,10 @@ export async function readDomains(list: List, query: DomainQuery): Promise<Readi
     if (cliques.items.length + pods.items.length > 0) statics = { cliques, pods };
   }
 
+  const daemonSetUid = (statics?.cliques.items[0] ?? statics?.pods.items[0])?.labels[DAEMONSET_LABEL];
   const domains = objects.map((object) => {
     const claimants = workloadsOf(object, workloads);
     if (statics && bare.has(object)) {
-      const daemonSetUid = (statics.cliques.items[0] ?? statics.pods.items[0])?.labels[DAEMONSET_LABEL];
       return factsOf(object, onNodes(statics, new Set(nodesOf(claimants))), claimants, daemonSetUid, query);
     }
     const cliques = { ...own.cliques, items: cliquesOf.get(object.uid) ?? [] };
@@ -107,10 +111,20 @@ export async function readDomains(list: List, query: DomainQuery): Promise<Readi
     ...podLists.map((pods) => daemonPodGaps(pods, driverNamespace)),
     ...Array.from(workloads ?? [], ([namespace, pods]) => workloadGaps(pods, namespace, statics !== undefined)),
   ];
+  const notes = [ofCliques, ...ofPods].flatMap((gaps) => gaps.notes);
+  const foundNothing = own.pods.listed && own.pods.items.length + own.cliques.items.length === 0 && !statics;
+  if (driverNamespace && foundNothing && domains.some((one) => one.statusEntries.length || one.workloads?.length)) {
+    notes.push(`no daemon pod or clique was found${within(driverNamespace)}: check that --driver-namespace is right`);
+  }
   return {
-    value: { domains, whyNone, podFailures: ofPods.flatMap((gaps) => gaps.failures) },
+    value: {
+      domains,
+      statics: allStatics && statics ? factsOf(NO_OBJECT, statics, [], daemonSetUid, query) : undefined,
+      whyNone,
+      podFailures: ofPods.flatMap((gaps) => gaps.failures),
+    },
     failures: [...failures, ...ofCliques.failures],
-    notes: [ofCliques, ...ofPods].flatMap(({ notes }) => notes),
+    notes,
   };
 }
 
@@ -147,8 +161,9 @@ function onNodes({ cliques, pods }: Daemons, nodes: ReadonlySet<string>): Daemon
   };
 }
 
+/** The node of a pod that is leaving must neither stand in for its successor's, nor hold the job back. */
 function nodesOf(pods: readonly PodFacts[] = []): string[] {
-  return pods.flatMap(({ node, scheduled }) => (scheduled ? node : []));
+  return pods.flatMap(({ node, scheduled, terminating }) => (scheduled && !terminating ? node : []));
 }
 
 /** An older driver has no cliques, and a tenant may not see them. Any other failure hides what is true. */

@@ -1,6 +1,6 @@
-import type { Command } from 'commander';
+import { Option, type Command } from 'commander';
 import type { GivenSettings } from '../../settings/catalogue.ts';
-import { addOperatorFlags, type OperatorFlags } from '../cluster/flags.ts';
+import { addOperatorFlags, CLUSTER_FLAGS, targetOf, type OperatorFlags } from '../cluster/flags.ts';
 
 export interface DumpFlags extends OperatorFlags {
   local?: boolean;
@@ -16,12 +16,13 @@ export function addDumpCommand(program: Command, givenSettings: () => GivenSetti
       "Write one .tar.gz with a domain's objects, Events and logs, and each daemon's view and IMEX config. It changes nothing, holds no Secret, token or key, and lists what it could not get.",
     )
     .argument('[target]', 'the name of a ComputeDomain, or pod/NAME for the domain of that pod')
-    .option('--local', 'this node alone, with no cluster')
+    .allowExcessArguments()
+    .addOption(new Option('--local', 'this node alone, with no cluster').conflicts(CLUSTER_FLAGS))
     .option('-f, --file <path>', 'where to write; - for standard output (default: a new file in this folder)')
     .option('--item-timeout <duration>', 'give up on one list, log or daemon after this long', '30s');
-  addOperatorFlags(command, []).action(async (target: string | undefined) => {
+  addOperatorFlags(command, []).action(async () => {
     const { dump } = await import('./dump.ts');
-    const code = await dump(target, command.optsWithGlobals<DumpFlags>(), givenSettings());
+    const code = await dump(targetOf(command.args), command.optsWithGlobals<DumpFlags>(), givenSettings());
     // What was given up on may still be under way.
     process.stdout.write('', () => process.stderr.write('', () => process.exit(code)));
   });

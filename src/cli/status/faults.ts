@@ -19,7 +19,8 @@ export interface FaultGroup {
   cliques: string[];
   /** As `namespace/name`. */
   domains: string[];
-  faults: (NodeFault & { node: string; domain: string })[];
+  /** With no domain, it is a static daemon's fault that no domain has met. */
+  faults: (NodeFault & { node: string; domain: string | null })[];
 }
 
 /** The worst fault of each node that has one. A node is not blamed for its link to one that is cut off from many. */
@@ -36,6 +37,8 @@ export function faultsOf(domain: DomainSummary): Map<string, NodeFault> {
   for (const { node, reason } of domain.podsWithoutEntry) {
     if (reason !== 'Terminating' && reason !== 'NoClique') add(node, 'NotReady', reason);
   }
+  const doubtful = domain.problems.flatMap(({ kind, nodes }) => (kind === 'DoubtfulEntry' ? nodes : []));
+  for (const { node, reason } of members) if (doubtful.includes(node)) add(node, 'Degraded', reason ?? 'DoubtfulEntry');
   for (const { nodes, even } of byCulprit(domain.unconnected)) {
     for (const node of nodes.slice(0, even ? 2 : 1)) add(node, 'Degraded', 'Unconnected');
   }
@@ -60,9 +63,14 @@ export function isHealthy(domain: DomainSummary): boolean {
   return domain.idle || (domain.verdict.state === 'Ready' && faultsOf(domain).size === 0);
 }
 
-/** The nodes or the cliques of all these domains, the worst first. */
-export function groupFaults(domains: readonly DomainSummary[], by: 'node' | 'clique'): FaultGroup[] {
-  const places = domains.flatMap((domain) => {
+/** The nodes or the cliques of all these domains, the worst first. `statics` adds the nodes that no job is on. */
+export function groupFaults(
+  domains: readonly DomainSummary[],
+  by: 'node' | 'clique',
+  statics?: DomainSummary,
+): FaultGroup[] {
+  const places = [...domains, ...(statics ? [statics] : [])].flatMap((domain) => {
+    const name = domain === statics ? null : `${domain.namespace}/${domain.name}`;
     const faults = faultsOf(domain);
     const cliques = new Map<string | null, string | null>([
       ...domain.workloadsWithoutMember.map(({ node }) => [node, null] as const),
@@ -70,7 +78,7 @@ export function groupFaults(domains: readonly DomainSummary[], by: 'node' | 'cli
       ...domain.cliques.flatMap(({ id, members }) => members.map(({ node }) => [node, id] as const)),
     ]);
     return [...cliques].flatMap(([node, clique]) =>
-      node === null ? [] : { node, clique, domain: `${domain.namespace}/${domain.name}`, fault: faults.get(node) },
+      node === null ? [] : { node, clique, domain: name, fault: faults.get(node) },
     );
   });
   // A node that has joined nothing here may have joined another domain.
@@ -78,7 +86,10 @@ export function groupFaults(domains: readonly DomainSummary[], by: 'node' | 'cli
   for (const place of places) place.clique ??= cliqueOf.get(place.node) ?? '';
 
   const groups = [...groupBy(places, (place) => place[by] ?? '')].map(([name, alike]): FaultGroup => {
-    const faults = alike.flatMap(({ node, domain, fault }) => (fault ? { node, domain, ...fault } : []));
+    const met = new Set(alike.flatMap(({ node, domain, fault }) => (domain && fault ? `${node} ${fault.reason}` : [])));
+    const faults = alike.flatMap(({ node, domain, fault }) =>
+      fault && (domain || !met.has(`${node} ${fault.reason}`)) ? { node, domain, ...fault } : [],
+    );
     faults.sort((a, b) => compareStates(a.state, b.state) || compareText(a.node, b.node));
     const distinct = (key: 'node' | 'clique' | 'domain'): string[] =>
       [...new Set(alike.flatMap((place) => place[key] || []))].sort();

@@ -1,6 +1,6 @@
 import { groupBy } from '../../text/grouping.ts';
 import { counted, shortened, someOf } from '../../text/printable.ts';
-import { table, type Colour, type Line } from '../../text/terminal.ts';
+import { table, wrapped, type Colour, type Line } from '../../text/terminal.ts';
 import { age, faultColour, STATE_COLOURS, type TextStyle } from './domain-text.ts';
 import { compareStates, isHealthy, type FaultGroup } from './faults.ts';
 import type { DomainSummary } from './summary.ts';
@@ -41,19 +41,21 @@ export function domainListLines(domains: readonly DomainSummary[], withNamespace
   });
   const header = [...(withNamespace ? ['NAMESPACE'] : []), 'NAME', 'STATE', 'CLIQUES', 'AGE'];
   header.push(...(wide ? ['IMAGES', 'VERSIONS', 'IMEX'] : []), 'VERDICT');
-  return [...foldedTable(header, rows, 'healthy or idle domain', style), ...(wide ? imageLines(domains) : [])];
+  return [...foldedTable(header, rows, 'domain', style), ...(wide ? imageLines(domains) : [])];
 }
 
 export function groupLines(groups: readonly FaultGroup[], by: 'node' | 'clique', style: TextStyle): Line[] {
   const few = (names: readonly string[]): string => someOf(names, style.width ? 3 : Infinity) || '-';
   const rows = groups.map(({ name, state, nodes, cliques, domains, faults }): Row => {
-    const blamed = faults.map(({ node, domain, reason }) => `${by === 'node' ? domain : node} (${reason})`);
+    const blamed = faults.map(
+      ({ node, domain, reason }) => `${by === 'node' ? (domain ?? 'static daemon') : node} (${reason})`,
+    );
     const size = by === 'node' ? cliques.join(',') || '-' : String(nodes.length);
-    const cells = [name || '-', state, size, style.wide ? domains.join(',') : String(domains.length)];
+    const cells = [name || '-', state, size, style.wide ? domains.join(',') || '-' : String(domains.length)];
     return { name: name || '-', cells: [...cells, few([...new Set(blamed)])], colour: faultColour(faults[0]) };
   });
   const header = [by.toUpperCase(), 'STATE', by === 'node' ? 'CLIQUE' : 'NODES', 'DOMAINS', 'FAULTS'];
-  return foldedTable(header, rows, `healthy ${by}`, style);
+  return foldedTable(header, rows, by, style);
 }
 
 function foldedTable(header: readonly string[], rows: readonly Row[], noun: string, { width }: TextStyle): Line[] {
@@ -61,11 +63,17 @@ function foldedTable(header: readonly string[], rows: readonly Row[], noun: stri
   const healthy = rows.filter(({ colour }) => !colour);
   const folds = width !== undefined && healthy.length >= FOLD_FROM;
   const shown = width ? [...faulty, ...(folds ? [] : healthy)] : rows;
-  const lines = shown.length > 0 ? table([header, ...shown.map(({ cells }) => cells)]) : [];
-  const rest = `${counted(healthy.length, noun)}: ${someOf(healthy.map(({ name }) => name))}`;
+  const cells = shown.length > 0 ? [header, ...shown.map((row) => row.cells)] : [];
+  const starts = table(cells.map((row) => row.slice(0, -1)));
+  const rest = `${counted(healthy.length, noun)} with no known fault: ${someOf(healthy.map(({ name }) => name))}`;
   return [
-    ...lines.map((text, at) => ({ text, colour: shown[at - 1]?.colour })),
-    ...(folds ? [{ text: rest, colour: 'green' as const }] : []),
+    ...table(cells).flatMap((line, at) => {
+      // A last column that does not fit goes below its row.
+      const fits = !width || line.length <= width;
+      const lines = fits ? [line] : [starts[at] ?? '', ...wrapped(cells[at]?.at(-1) ?? '', width, '    ', 3)];
+      return lines.map((text) => ({ text, colour: shown[at - 1]?.colour }));
+    }),
+    ...(folds ? wrapped(rest, width, '', 2).map((text) => ({ text, colour: 'green' as const })) : []),
   ];
 }
 

@@ -1,5 +1,5 @@
 import type { BrokenLink } from '../cluster/connectivity.ts';
-import { reportOnPod, type DomainMember, type DomainMembers } from '../cluster/members.ts';
+import { isDoubtful, reportOnPod, type DomainMember, type DomainMembers } from '../cluster/members.ts';
 import { compareText, groupBy } from '../../text/grouping.ts';
 import { someOf } from '../../text/printable.ts';
 
@@ -47,6 +47,7 @@ export function problemsOf(found: DomainMembers, links: readonly BrokenLink[]): 
     ...found.withoutEntry.map(({ pod }) => ({ pod, report: reportOnPod(pod) })),
   ].flatMap(({ pod, report }) => (pod && !found.deadNodes.has(pod.node) ? { pod, report } : []));
   return [
+    ...doubtfulEntries(found.members),
     ...connectionProblems(links),
     ...mixture(
       'VersionMismatch',
@@ -60,6 +61,21 @@ export function problemsOf(found: DomainMembers, links: readonly BrokenLink[]): 
     ),
     ...listProblems(found.members),
   ];
+}
+
+/** These come first, because a daemon that has gone is also why links to it break. */
+function doubtfulEntries(members: readonly DomainMember[]): Problem[] {
+  return Array.from(
+    groupBy(members.filter(isDoubtful), ({ cause }) => cause?.reason),
+    ([reason, alike]) => {
+      const nodes = alike.map(({ entry }) => entry.node);
+      return {
+        kind: 'DoubtfulEntry',
+        nodes,
+        message: `no Ready pod is behind the entry of ${someOf(nodes)} (${reason})`,
+      };
+    },
+  );
 }
 
 /** One for each culprit, word of IMEX and direction. The subject of the sentence is the end that reports it. */
@@ -97,12 +113,6 @@ function mixture(kind: Problem['kind'], what: string, items: { node: string; val
 
 function listProblems(members: readonly DomainMember[]): Problem[] {
   const problems: Problem[] = [];
-  const doubtful = members.filter((member) => member.doubtful);
-  for (const [reason, alike] of groupBy(doubtful, ({ cause }) => cause?.reason)) {
-    const nodes = alike.map(({ entry }) => entry.node);
-    const message = `the pod does not bear out the Ready entry of ${someOf(nodes)} (${reason})`;
-    problems.push({ kind: 'DoubtfulEntry', nodes, message });
-  }
   const entries = members.map(({ entry }) => entry);
   const slotted = entries.filter(({ clique, index = -1 }) => clique !== '' && index >= 0);
   for (const [slot, alike] of groupBy(slotted, ({ clique, index }) => `index ${index} of clique ${clique}`)) {

@@ -1,6 +1,6 @@
 import type { KubeClient } from '../../kube/client.ts';
 import { InputError } from '../../text/input-error.ts';
-import { quoted } from '../../text/printable.ts';
+import { counted, quoted, someOf } from '../../text/printable.ts';
 import { jsonLines, printLines, type Line } from '../../text/terminal.ts';
 import { connect } from '../cluster/connect.ts';
 import { readTarget } from '../cluster/find-domains.ts';
@@ -41,7 +41,10 @@ export async function status(name: string | undefined, flags: StatusFlags): Prom
   }
   collectGarbageEarly();
   const { client, namespace } = await connect(flags);
-  const query = queryFor(client, flags.allNamespaces ? undefined : namespace, target, flags.driverNamespace);
+  const query = {
+    ...queryFor(client, flags.allNamespaces ? undefined : namespace, target, flags.driverNamespace),
+    allStatics: Boolean(flags.allNamespaces && flags.by),
+  };
   const outputClosed = new AbortController();
   process.stdout.on('error', (error: NodeJS.ErrnoException) => {
     outputClosed.abort();
@@ -65,7 +68,7 @@ export async function lookAtDomain(
   const lines = outputOf(seen, query, { output: 'wide' }, query.now());
   return {
     facts: seen.value.domains[0] as DomainFacts,
-    text: lines.map((line) => (typeof line === 'string' ? line : line.text)),
+    text: Array.from(lines, (line) => (typeof line === 'string' ? line : line.text)),
     json: resultOf(seen, query, {}),
   };
 }
@@ -95,7 +98,7 @@ async function follow(client: KubeClient, query: DomainQuery, flags: StatusFlags
       if (!seen) return;
       if (shown === undefined) refuseIfUnread(seen);
       // Ages are left out of the comparison, by a clock that stands still.
-      const content = JSON.stringify(outputOf(seen, query, flags, 0));
+      const content = JSON.stringify([...outputOf(seen, query, flags, 0)]);
       if (content === shown) continue;
       shown = content;
       const lines = outputOf(seen, query, flags, query.now());
@@ -116,34 +119,46 @@ function resultOf(seen: Reading<DomainsSeen>, query: DomainQuery, { by, problems
   const { value, failures, notes } = seen;
   const [outOfDate] = [...failures, ...value.podFailures.filter(({ stale }) => stale)].map(describeFailure);
   const domains = value.domains.map((domain) => summarizeDomain(domain, outOfDate));
+  const statics = value.statics && summarizeDomain(value.statics, outOfDate);
+  // Where only faults are shown, silence about a domain would vouch for it.
+  const onlyFaults = by !== undefined || (problems && !query.target);
+  const unsure = onlyFaults ? domains.filter((one) => isHealthy(one) && !one.idle && one.connectivityReason) : [];
+  const names = someOf(unsure.map(({ namespace, name }) => `${namespace}/${name}`));
   return {
     domains: problems && !query.target ? domains.filter((domain) => !isHealthy(domain)) : domains,
-    groups: by && groupFaults(domains, by).filter(({ faults }) => !problems || faults.length > 0),
+    groups: by && groupFaults(domains, by, statics).filter(({ faults }) => !problems || faults.length > 0),
     current: failures.length === 0,
-    notes: [...failures.map((failure) => `out of date: ${describeFailure(failure)}`), ...notes],
+    notes: [
+      ...failures.map((failure) => `out of date: ${describeFailure(failure)}`),
+      ...notes,
+      ...(names
+        ? [`connectivity is Unknown in ${counted(unsure.length, 'domain')} with no known fault: ${names}`]
+        : []),
+    ],
   };
 }
 
-function outputOf(seen: Reading<DomainsSeen>, query: DomainQuery, flags: StatusFlags, now: number): Line[] {
+function outputOf(seen: Reading<DomainsSeen>, query: DomainQuery, flags: StatusFlags, now: number): Iterable<Line> {
   const result = resultOf(seen, query, flags);
-  if (flags.output === 'json') return jsonLines(result, flags.watch ? 'one line' : 'indented');
+  if (flags.output === 'json') return flags.watch ? [JSON.stringify(result)] : jsonLines(result);
 
   const { domains, groups, notes } = result;
   const wide = flags.output === 'wide';
   const width = process.stdout.isTTY && !wide ? process.stdout.columns || USUAL_WIDTH : undefined;
   const style: TextStyle = { width, wide, problemsOnly: flags.problems ?? false, now };
   const [first] = domains;
-  if (seen.value.domains.length === 0) return [...noteLines(notes), absence(seen.value, query)];
+  if (seen.value.domains.length === 0 && !seen.value.statics) return [...noteLines(notes), absence(seen.value, query)];
   if (first && query.target && !flags.by) return domainLines(first, notes, style);
   const lines =
     flags.by && groups ? groupLines(groups, flags.by, style) : domainListLines(domains, !query.namespace, style);
-  const none = flags.problems ? `No ${flags.by ?? 'domain'} has a problem` : 'No node has joined a domain';
+  const none = flags.problems ? `No ${flags.by ?? 'domain'} has a known problem` : 'No node has joined a domain';
   return [...(lines.length > 0 ? lines : [none]), ...noteLines(notes)];
 }
 
 function absence({ whyNone }: DomainsSeen, { target, namespace }: DomainQuery): string {
   if (target?.kind === 'pod') return `There is no ComputeDomain for pod/${target.name}: ${whyNone}`;
-  const hint = namespace === undefined ? '' : '; `status -A` lists those of all namespaces';
+  const forPod = target ? `, and pod/${target.name} finds that of a pod` : '';
+  const hint = namespace === undefined ? '' : `; \`status -A\` lists those of all namespaces${forPod}`;
   const where = within(namespace) || ' in any namespace';
   return `There is no ComputeDomain${target ? ` ${quoted(target.name)}` : ''}${where}${hint}`;
 }

@@ -1,5 +1,5 @@
 import type { Cause } from '../../core/model/pod.ts';
-import { groupBy } from '../../text/grouping.ts';
+import { compareText, groupBy } from '../../text/grouping.ts';
 import { counted, shortened, someOf } from '../../text/printable.ts';
 import { connectivityOf, type BrokenLink, type ConnectivityState, type PeerEvidence } from '../cluster/connectivity.ts';
 import { membersOf, validTime, type DomainMember, type DomainMembers } from '../cluster/members.ts';
@@ -123,15 +123,23 @@ function summarizeMember(member: DomainMember, evidence: PeerEvidence | undefine
     peersConnected: evidence?.connected ?? null,
     peersExpected: evidence?.expected ?? 0,
     imexRestarts: restarts === null ? null : restarts + (pod?.restarts ?? 0),
-    history: (report?.history ?? []).flatMap((change) => {
-      const at = validTime(change.at);
-      return at === null ? [] : { ...change, at };
-    }),
+    history: historyOf(member),
     pod: pod ? `${pod.namespace}/${pod.name}` : null,
     image: pod?.image ?? null,
     version: report?.version ?? null,
     imexVersion: report?.imexVersion ?? null,
   };
+}
+
+/** A daemon's history begins with its container, so why the last container ended comes from the kubelet. */
+function historyOf({ report, pod }: DomainMember): MemberSummary['history'] {
+  const end = pod?.lastEnd;
+  return [...(report?.history ?? []), ...(end ? [{ ...end, at: end.since ?? '' }] : [])]
+    .flatMap(({ at, reason, message }) => {
+      const time = validTime(at);
+      return time === null ? [] : { at: time, reason, message };
+    })
+    .sort((a, b) => compareText(a.at, b.at));
 }
 
 function summarizePod({ pod, cause }: DomainMembers['withoutMember'][number]): PodSummary {
@@ -168,7 +176,9 @@ function verdictOf(domain: DomainFacts, found: DomainMembers, problems: readonly
   const [first, ...others] = problems;
   if (!first) return { state: 'Ready', message: count };
   const more = others.length > 0 ? `, and ${counted(others.length, 'more problem')}` : '';
-  return { state: 'Degraded', message: `${count}, but ${shortened(first.message, LONGEST_PROBLEM)}${more}` };
+  // A node whose daemon may be gone is not called Ready.
+  const shown = first.kind === 'DoubtfulEntry' ? `every entry says Ready${aside}` : count;
+  return { state: 'Degraded', message: `${shown}, but ${shortened(first.message, LONGEST_PROBLEM)}${more}` };
 }
 
 /** Whether it can do without its dead. With no `spec.numNodes`, the sign is that its workload has left their nodes. */

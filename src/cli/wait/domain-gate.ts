@@ -33,7 +33,7 @@ export function domainGate(
   const found = membersOf(domain);
   const { members, nodes, liveNodes } = found;
   const short = liveNodes < expected.count;
-  const holdsBack = ({ entry, dead }: DomainMember): boolean => short || (!entry.ready && !dead);
+  const holdsBack = ({ entry, dead }: DomainMember): boolean => short || (!dead && (demand.connected || !entry.ready));
   const lacking = members.filter(({ backing }) => backing === 'none');
   const missing = lacking.filter(holdsBack).map(memberFinding);
   if (nodes < expected.count) {
@@ -65,7 +65,7 @@ function connectionFindings(
   { pods }: DomainFacts,
   named: readonly Finding[],
 ): Finding[] {
-  if (!pods) return [{ node: null, reason: 'ConnectionsUnknown', message: `connections are unknown: ${reason}` }];
+  if (!pods) return [{ node: null, reason: 'ConnectionsUnknown', message: reason ?? '' }];
   const findings = [...groupBy(broken, ({ from }) => from)].flatMap(([node, own]) =>
     [...groupBy(own, ({ status }) => status)].map(([status, alike]): Finding => {
       const peers = alike.map(({ to }) => to).join(', ');
@@ -73,8 +73,10 @@ function connectionFindings(
     }),
   );
   const explained = new Set(named.map(({ node }) => node));
-  for (const [{ entry }, { unknown }] of evidence) {
-    if (unknown === undefined || explained.has(entry.node)) continue;
+  for (const [{ entry }, { unknown, unconfirmed }] of evidence) {
+    // A whole rack lacks its link to a member that is down, and that member is the news.
+    const echoes = unconfirmed?.every((peer) => explained.has(peer));
+    if (unknown === undefined || explained.has(entry.node) || echoes) continue;
     findings.push({ node: entry.node, reason: 'ConnectionsUnknown', message: unknown });
   }
   return findings;

@@ -39,6 +39,8 @@ export interface PodFacts {
   startedAt: string | null;
   /** How often the kubelet has started that container again. */
   restarts: number;
+  /** How its last run ended. */
+  lastEnd?: Cause | undefined;
   terminating: boolean;
   /** Its phase is Succeeded or Failed. */
   ended: boolean;
@@ -96,14 +98,15 @@ interface ContainerStatus {
 interface ContainerState {
   running?: { startedAt?: string };
   waiting?: { reason?: string; message?: string };
-  terminated?: { exitCode: number; reason?: string; message?: string };
+  terminated?: { exitCode: number; reason?: string; message?: string; finishedAt?: string };
 }
 
 export function readPod(pod: PodObject): PodFacts {
   const { metadata = {}, spec, status } = pod;
   const ready = status?.conditions?.find(({ type }) => type === 'Ready');
   const container = spec?.containers.find(({ name }) => name === DAEMON_CONTAINER) ?? spec?.containers[0];
-  const { state, restartCount = 0 } = status?.containerStatuses?.find(({ name }) => name === container?.name) ?? {};
+  const run = status?.containerStatuses?.find(({ name }) => name === container?.name);
+  const ended = run?.lastState?.terminated;
   const addresses = status?.podIPs?.map(({ ip }) => ip) ?? [status?.podIP ?? ''];
   return {
     namespace: metadata.namespace ?? '',
@@ -120,8 +123,13 @@ export function readPod(pod: PodObject): PodFacts {
     claimTemplates: spec?.resourceClaims?.flatMap((claim) => claim.resourceClaimTemplateName ?? []) ?? [],
     image: container?.image ?? '',
     createdAt: metadata.creationTimestamp ?? '',
-    startedAt: state?.running?.startedAt ?? null,
-    restarts: restartCount,
+    startedAt: run?.state?.running?.startedAt ?? null,
+    restarts: run?.restartCount ?? 0,
+    lastEnd: ended && {
+      reason: ended.reason || 'Terminated',
+      message: `the container ended with code ${ended.exitCode}${ended.message ? `: ${ended.message.trim()}` : ''}`,
+      since: ended.finishedAt ?? null,
+    },
     terminating: Boolean(metadata.deletionTimestamp),
     ended: hasEnded(pod),
     ready: ready?.status === 'True' && !hasEnded(pod),

@@ -140,6 +140,21 @@ test('a freeze of the supervisor is not taken for silence of the child', () => {
   assert.deepEqual([t.until(120_000).taken(), t.health.reason], [[], 'IMEXReady']);
 });
 
+test('no freeze, however short, makes an answer that is waiting overdue', () => {
+  for (let frozenMs = 100; frozenMs < 9000; frozenMs += 100) {
+    const t = Object.assign(ready(), { reply: undefined });
+    t.until(2025).now += frozenMs;
+    t.emit();
+    assert.equal(t.until(t.now + 200).health.reason, 'IMEXReady', `${frozenMs} ms`);
+  }
+});
+
+test('a shortage that keeps the files from being written holds a signal, and leaves the entry alone', () => {
+  const t = Object.assign(ready(), { diskError: 'EMFILE', shortage: true });
+  assert.deepEqual([t.place({ 1: 'B' }).until(9500).taken(), t.health.ready], [[], true]);
+  assert.deepEqual(Object.assign(t, { diskError: undefined }).until(20_000).taken(), ['10000 signal replacement']);
+});
+
 test('crashes back off from at once to 30 s, and a minute of health forgives them', () => {
   const t = ready();
   const delayOfRestart = () => {

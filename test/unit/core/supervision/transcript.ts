@@ -24,6 +24,7 @@ export class Transcript {
   state = INITIAL;
   now = 0;
   diskError;
+  shortage;
   /** What each query gets; undefined leaves it unanswered. It comes after `replyMs`, or is a timeout. */
   reply = READY;
   replyMs = 0;
@@ -69,7 +70,8 @@ export class Transcript {
     if (/spawn|signal|terminate|kill/.test(kind))
       this.#actions.push(`${this.now} ${kind} ${reason ?? cause ?? ''}`.trim());
     if (kind === 'compare-files') return { kind: 'files-compared', layout, same: this.sameFiles };
-    if (kind === 'write-files') return { kind: 'files-written', layout, error: this.diskError };
+    if (kind === 'write-files')
+      return { kind: 'files-written', layout, error: this.diskError, shortage: this.shortage };
     if (kind === 'check-port') return { kind: 'port-checked', foreign: this.foreign };
     if (kind === 'spawn') return { kind: 'spawned', pid: 7 };
     if (kind === 'read-connections') {
