@@ -50,11 +50,11 @@ test('what is no evidence gives Unknown, with the node and the reason', () => {
     [{ report: vouching({}, { unconnected: elsewhere }) }, /not yet confirmed/],
     [{ report: vouching(TO_B, { reason: 'IMEXStarting' }) }, /older than the entry/],
     [{ report: vouching(TO_B, { imexStartedAt: ago(60) }), startedAt: ago(30) }, /older than .* the container/],
-    [{ ready: false, readySince: ago(1) }, /does not bear out/],
-    [{ terminating: true }, /does not bear out/],
-    [{ obstacle: { reason: 'Error', message: '', since: null } }, /does not bear out/],
-    [{ addresses: ['127.0.0.8'] }, /does not bear out/],
-    [{ node: 'another' }, /does not bear out/],
+    [{ ready: false, readySince: ago(1) }, /no Ready pod is behind/],
+    [{ terminating: true }, /no Ready pod is behind/],
+    [{ obstacle: { reason: 'Error', message: '', since: null } }, /no Ready pod is behind/],
+    [{ addresses: ['127.0.0.8'] }, /no Ready pod is behind/],
+    [{ node: 'another' }, /no Ready pod is behind/],
   ]) {
     const line = said(withA(more));
     assert.match(line, /^Unknown: on a, /, JSON.stringify(more));

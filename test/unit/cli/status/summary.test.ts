@@ -84,7 +84,7 @@ test('the verdict never calls an empty, short or doubtful domain Ready', () => {
     ],
     [
       summary(two, [pod('a')]),
-      'Degraded: 2 of 2 nodes Ready, but the pod does not bear out the Ready entry of b (NoPod)',
+      'Degraded: every entry says Ready, but no Ready pod is behind the entry of b (NoPod)',
     ],
     [summary(two, [pod('a', missing('b')), pod('b')]), 'Degraded: 2 of 2 nodes Ready, but a is not connected to b'],
     [summary(two, [pod('a'), pod('b', { image: 'go' })]), 'Degraded: 2 of 2 nodes Ready, but images differ'],

@@ -70,7 +70,8 @@ test('an entry counts only with somebody behind it, which a short spell of unrea
   for (const [more, reason] of [
     [{}, undefined],
     [{ ready: false, readySince: ago(10) }, undefined],
-    [{ ready: false, readySince: ago(300), startedAt: ago(3) }, undefined],
+    [{ ready: false, readySince: ago(300), startedAt: ago(3) }, 'PodNotReady'],
+    [{ ready: false, readySince: ago(2), startedAt: ago(3) }, 'PodNotReady'],
     [{ ready: false, readySince: ago(300), report: report('IMEXReady', { since: ago(3) }) }, undefined],
     [{ ready: false, readySince: ago(13) }, 'PodNotReady'],
     [{ ready: false, readySince: ago(-600) }, 'PodNotReady'],
@@ -112,7 +113,7 @@ test('--connected opens on Connected alone, and names the pairs or what it could
     'c: not connected (RECOVERING) to a',
   ]);
   assert.match(missing(rack('x', nodes, { spoil: { b: { report: undefined } } })).join(), /^b: .*no report/);
-  assert.match(missing(rack('x', nodes, { spoil: { b: { ready: false } } })).join(), /^b: .*does not bear out/);
+  assert.match(missing(rack('x', nodes, { spoil: { b: { ready: false } } })).join(), /^b: nobody is behind its Ready entry/);
   assert.match(missing({ ...rack('x', nodes), pods: undefined }).join(), /^null: .*you may not list pods/);
   assert.equal(gateOf(domain(rack('x', nodes, { broken: ['a b'] })), 3).open, true);
 });

@@ -31,9 +31,10 @@ test(`only a state on the last line is an answer, and READY needs exit code 0`, 
   assert.deepEqual(await ask('printf "note\\nREADY\\r\\n"'), { kind: 'answer', state: 'READY' });
   assert.deepEqual(await ask('cat; printf READY'), { kind: 'answer', state: 'READY' });
   assert.deepEqual(await ask('echo WAITING_FOR_PEERS; exit 1'), { kind: 'answer', state: 'WAITING_FOR_PEERS' });
-  for (const script of ['echo READY; exit 1', 'echo READY; kill -KILL $$', 'echo NOT READY', 'true']) {
+  for (const script of ['echo READY; exit 1', 'echo READY; kill -SEGV $$', 'echo NOT READY', 'true']) {
     assert.equal((await ask(script)).kind, 'failure', script);
   }
+  assert.equal((await ask('echo READY; kill -KILL $$')).kind, 'unasked', 'as when memory runs out');
 });
 
 test(`cancelling ends a call that ignores SIGTERM, with its children, and the next call works`, async () => {
