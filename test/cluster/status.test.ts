@@ -316,7 +316,15 @@ test("under static daemons, a domain's members are the daemons on its workload's
     [true, '2 of 3 nodes Ready; waiting for s4 (CrashLoopBackOff); connectivity is Connected'],
   );
   assert.equal((await json(plane.kubeconfig, JOB)).domains[0].staticDaemons, false);
-  assert.match((await status(['pod/static-s1', '-n', DRIVER_NAMESPACE], 2)).stderr, /is a static daemon/);
+  const { groups } = await json(plane.kubeconfig, ['status', '-A', '--by', 'node', '--problems']);
+  assert.deepEqual(
+    groups.flatMap(({ faults }) => faults).flatMap(({ node, domain }) => (/^s\d/.test(node) ? [[node, domain]] : [])),
+    [
+      ['s3', null],
+      ['s4', 'default/served'],
+    ],
+  );
+  assert.match((await status(['pod', 'static-s1', '-n', DRIVER_NAMESPACE], 2)).stderr, /is a static daemon/);
 
   const drivers = ['computedomaincliques', 'pods'].map((resource) => [resource, DRIVER_NAMESPACE]);
   const user = await restrictedUser(plane, 'no-workloads', [['computedomains', 'default'], ...drivers]);

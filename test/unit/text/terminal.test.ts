@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { printLines, wrapped } from '../../../src/text/terminal.ts';
+import { jsonLines, printLines, wrapped } from '../../../src/text/terminal.ts';
 
 test('wrapped text fits, and loses nothing unless it has too many lines, and then not its end', () => {
   const words = fc.array(fc.stringMatching(/^[a-z]{1,50}$/), { minLength: 1, maxLength: 20 });
@@ -20,4 +20,13 @@ test('a coloured line is escaped like any other, and has no colour in a pipe', (
   let written = '';
   printLines({ write: (text) => (written += text) }, [{ text: 'a\u001b[2J', colour: 'red' }, 'b']);
   assert.equal(written, 'a\\u001b[2J\nb\n');
+});
+
+test('JSON that is made in parts is the same text as JSON that is made whole', () => {
+  const results = fc.dictionary(fc.string(), fc.oneof(fc.jsonValue(), fc.array(fc.jsonValue())), { minKeys: 1 });
+  fc.assert(
+    fc.property(results, (result) => {
+      assert.equal([...jsonLines({ ...result, absent: undefined })].join('\n'), JSON.stringify(result, undefined, 2));
+    }),
+  );
 });

@@ -3,9 +3,9 @@ import { test } from 'node:test';
 import { readTarget } from '../../../../src/cli/cluster/find-domains.ts';
 
 test('a target is written as kubectl prints or accepts it', () => {
-  for (const text of ['pod/a.b', 'pods/a.b', 'po/a.b'])
+  for (const text of ['pod/a.b', 'pods/a.b', 'po/a.b', 'Pod.v1./a.b'])
     assert.deepEqual(readTarget(text), { kind: 'pod', name: 'a.b' });
-  for (const text of ['pod', 'computedomain/pod', 'computedomain.resource.nvidia.com/pod']) {
+  for (const text of ['pod', 'ComputeDomain/pod', 'computedomain.resource.nvidia.com/pod']) {
     assert.deepEqual(readTarget(text), { kind: 'domain', name: 'pod' });
   }
 });

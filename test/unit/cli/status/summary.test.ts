@@ -82,10 +82,7 @@ test('the verdict never calls an empty, short or doubtful domain Ready', () => {
       summary(two, [...pods, pod('c', { report: report('IMEXReady') })]),
       'NotReady: 2 of 3 nodes Ready; waiting for c (NotJoined)',
     ],
-    [
-      summary(two, [pod('a')]),
-      'Degraded: every entry says Ready, but no Ready pod is behind the entry of b (NoPod)',
-    ],
+    [summary(two, [pod('a')]), 'Degraded: every entry says Ready, but no Ready pod is behind the entry of b (NoPod)'],
     [summary(two, [pod('a', missing('b')), pod('b')]), 'Degraded: 2 of 2 nodes Ready, but a is not connected to b'],
     [summary(two, [pod('a'), pod('b', { image: 'go' })]), 'Degraded: 2 of 2 nodes Ready, but images differ'],
     [summary([two[0], entry('b', { index: 0 })], pods), 'Degraded: 2 of 2 nodes Ready, but a, b share index 0'],
@@ -166,4 +163,15 @@ test('restarts of IMEX and of its container are counted, and named in a Ready ve
 test('facts that may be old are never Connected, and stay Broken', () => {
   const state = (broken) => summarizeDomain(domain(rack('x', ['a', 'b'], { broken })), 'no watch').connectivity;
   assert.deepEqual([state([]), state(['a b'])], ['Unknown', 'Broken']);
+});
+
+test("a member's history has why its last container ended", () => {
+  const history = [{ at: ago(10), reason: 'IMEXReady', message: '' }];
+  const lastEnd = { reason: 'OOMKilled', message: 'exit code 137', since: ago(20) };
+  const parts = rack('x', ['a'], { spoil: { a: { lastEnd, report: vouching({}, { history }) } } });
+  const [member] = summarizeDomain(domain(parts)).cliques[0].members;
+  assert.deepEqual(
+    member.history.map(({ reason }) => reason),
+    ['OOMKilled', 'IMEXReady'],
+  );
 });

@@ -113,7 +113,10 @@ test('--connected opens on Connected alone, and names the pairs or what it could
     'c: not connected (RECOVERING) to a',
   ]);
   assert.match(missing(rack('x', nodes, { spoil: { b: { report: undefined } } })).join(), /^b: .*no report/);
-  assert.match(missing(rack('x', nodes, { spoil: { b: { ready: false } } })).join(), /^b: nobody is behind its Ready entry/);
+  assert.match(
+    missing(rack('x', nodes, { spoil: { b: { ready: false } } })).join(),
+    /^b: nobody is behind its Ready entry/,
+  );
   assert.match(missing({ ...rack('x', nodes), pods: undefined }).join(), /^null: .*you may not list pods/);
   assert.equal(gateOf(domain(rack('x', nodes, { broken: ['a b'] })), 3).open, true);
 });
