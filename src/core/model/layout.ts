@@ -75,8 +75,3 @@ export type Placement =
   | { kind: 'pending'; reason: 'Joining' | 'WaitingForPeers' | 'WaitingForSlot'; message: string }
   /** This node has no slot: run no IMEX. */
   | { kind: 'unplaced'; reason: 'WaitingForSlot' | 'NoClique'; message: string };
-
-export function samePlacement(a: Placement, b: Placement): boolean {
-  if (a.kind === 'placed') return b.kind === 'placed' && sameLayout(a.layout, b.layout);
-  return a.kind === b.kind && a.reason === b.reason && a.message === b.message;
-}
