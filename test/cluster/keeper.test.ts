@@ -70,6 +70,8 @@ describe('IMEX outlives its supervisor', { concurrency: 6 }, () => {
     process.kill(supervisorOf(host), 'SIGKILL');
     await host.untilLogged('could not start (exit code 1); nvidia-imex is left alone, and the next try is in 8 s');
     assert.match(host.log(), /a broken build/);
+    // The broken installation has no check either.
+    host.launcher = LAUNCHER;
     await host.until(async () => (await check(host)).startsWith('Ready NoSupervisor'), 'check to ask IMEX itself');
     host.imex.steer({ state: 'WAITING_FOR_RECOVERY' });
     assert.match(await check(host), /^NotReady NoSupervisor/);

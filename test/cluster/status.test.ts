@@ -322,6 +322,7 @@ test("under static daemons, a domain's members are the daemons on its workload's
     [
       ['s3', null],
       ['s4', 'default/served'],
+      ['s1', null],
     ],
   );
   assert.match((await status(['pod', 'static-s1', '-n', DRIVER_NAMESPACE], 2)).stderr, /is a static daemon/);
