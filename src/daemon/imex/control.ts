@@ -3,8 +3,8 @@ import { messageOf } from '../../text/printable.ts';
 import { withSlotNames } from './private-hosts.ts';
 import { CHILD_ENVIRONMENT, IMEX_CTL, whyNotStarted } from './programs.ts';
 
-/** The matrix of 72 nodes takes half a MiB. */
-const LONGEST_OUTPUT = 8 * 1024 * 1024;
+/** The matrix of 72 nodes takes half a MiB, and that of 144 takes two. */
+const LONGEST_OUTPUT = 4 * 1024 * 1024;
 
 export type ControlResult =
   | { kind: 'ended'; code: number | null; stdout: string; stderr: string }
@@ -62,11 +62,13 @@ export class ControlCommand {
 function start([file, args]: [string, string[]], settle: (result: ControlResult) => void): ChildProcess {
   // In a process group of its own, so that a wrapper script's children end with it.
   const child = spawn(file, args, { stdio: ['ignore', 'pipe', 'pipe'], env: CHILD_ENVIRONMENT, detached: true });
-  const output = { stdout: '', stderr: '' };
+  const output = { stdout: [] as Buffer[], stderr: [] as Buffer[] };
+  const text = (chunks: Buffer[]): string => Buffer.concat(chunks).toString();
+  let size = 0;
   for (const stream of ['stdout', 'stderr'] as const) {
-    child[stream]?.setEncoding('utf8').on('data', (chunk: string) => {
-      output[stream] += chunk;
-      if (output[stream].length < LONGEST_OUTPUT) return;
+    child[stream]?.on('data', (chunk: Buffer) => {
+      output[stream].push(chunk);
+      if ((size += chunk.length) < LONGEST_OUTPUT) return;
       settle({ kind: 'ended', code: null, stdout: '', stderr: `more than ${LONGEST_OUTPUT / 2 ** 20} MiB` });
     });
   }
@@ -76,7 +78,8 @@ function start([file, args]: [string, string[]], settle: (result: ControlResult)
   return child.on('close', (code, signal) => {
     // Not by us, or this would be settled: so by the kernel, for want of memory.
     if (signal === 'SIGKILL') settle({ kind: 'unasked', detail: `${IMEX_CTL} was killed` });
-    else settle({ kind: 'ended', code, ...output });
+    else if (size < LONGEST_OUTPUT)
+      settle({ kind: 'ended', code, stdout: text(output.stdout), stderr: text(output.stderr) });
   });
 }
 

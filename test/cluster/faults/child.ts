@@ -105,7 +105,7 @@ export const childFaults = {
   async 'greedy input: endless output of a query is cut short, and memory stays under 150 MiB'(stage) {
     const { domain, pod } = await stage.form(1);
     pod.imex.steer({ floodQueries: true });
-    await untilReason(pod, /^NotReady IMEXUnresponsive: .*more than 8 MiB/);
+    await untilReason(pod, /^NotReady IMEXUnresponsive: .*more than 4 MiB/);
     await untilQueried(pod, 5);
     const peakKiB = Number(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${pod.pid}/status`, 'utf8'))[1]);
     assert.ok(peakKiB < 150 * 1024, `${peakKiB} KiB`);

@@ -73,7 +73,7 @@ test('cancelling does not throw when the process has been reaped and its pipes a
 
 test('endless output ends the call, on either stream', async () => {
   for (const script of ['yes READY', 'yes >&2'])
-    assert.match((await ask(script)).detail, /killed and said "more than 8 MiB"/);
+    assert.match((await ask(script)).detail, /killed and said "more than 4 MiB"/);
 });
 
 test('a call that is short of processes says nothing about IMEX', async () => {
