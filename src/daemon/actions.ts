@@ -68,6 +68,10 @@ export class Actions {
     return this.#process?.id;
   }
 
+  get imexStartedAt(): string | undefined {
+    return this.#process?.startedAt;
+  }
+
   /** Before `start`, so that no IMEX reads an mTLS file that is not watched yet. */
   async watchCertificates(): Promise<void> {
     const { files, log } = this.#options;

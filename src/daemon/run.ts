@@ -92,7 +92,7 @@ async function start(settings: Settings, keeper: Keeper | undefined, log: Stderr
   await actions.watchCertificates();
 
   const fixed = { node, domain, configDir, hostsFile: files.hostsPath, supervisorRestarts };
-  const viewer = new Viewer({ fixed, remembered: record?.view, lastSignal: () => actions.lastSignal, tally, log });
+  const viewer = new Viewer({ fixed, remembered: record?.view, actions, tally, log });
   const stateFile = new StateFile(runtimeDir, log);
   const probeError = (): string | undefined => (stateFile.error && !socket.isOpen() ? stateFile.error : undefined);
   const loop = new Loop({ rules: settings, state, source, actions, viewer, stateFile, probeError, recordFile, keeper });

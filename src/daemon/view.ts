@@ -9,6 +9,7 @@ import { Troubles, type Log } from '../text/log.ts';
 import { shortened } from '../text/printable.ts';
 import type { StderrLog } from '../text/stderr-log.ts';
 import { VERSION } from '../version.ts';
+import type { Actions } from './actions.ts';
 import type { Observation } from './source.ts';
 import type { Remembered } from './succession.ts';
 
@@ -29,7 +30,7 @@ export interface ViewerOptions {
   fixed: Pick<NodeView, 'node' | 'domain' | 'configDir' | 'hostsFile' | 'supervisorRestarts'>;
   /** From the last supervisor. */
   remembered: Remembered | undefined;
-  lastSignal: () => NodeView['lastSignal'];
+  actions: Pick<Actions, 'lastSignal' | 'imexStartedAt'>;
   tally: Tally;
   log: Log & Pick<StderrLog, 'dropped'>;
 }
@@ -49,7 +50,7 @@ export class Viewer {
   }
 
   update({ child, layout, foreign }: Supervision, health: Health, observed: Observation, now: number): NodeView {
-    const { fixed, lastSignal, tally, log } = this.#options;
+    const { fixed, actions, tally, log } = this.#options;
     const last = this.#last;
     const { reason, message } = health;
     const changed = last?.reason !== reason;
@@ -70,7 +71,7 @@ export class Viewer {
         'pid' in child
           ? {
               pid: child.pid,
-              startedAt: last?.child?.pid === child.pid ? last.child.startedAt : at,
+              startedAt: last?.child?.pid === child.pid ? last.child.startedAt : (actions.imexStartedAt ?? at),
               state: answerOf(child)?.state ?? null,
               version: connections.version ?? null,
             }
@@ -88,7 +89,7 @@ export class Viewer {
       imexRestarts: tally.of('restart').reduce((sum, { count }) => sum + count, 0),
       history: changed && reason !== 'Joining' ? [...history, change].slice(-LONGEST_HISTORY) : history,
       droppedLogLines: log.dropped(),
-      lastSignal: lastSignal() ?? last?.lastSignal ?? null,
+      lastSignal: actions.lastSignal ?? last?.lastSignal ?? null,
       signalPending: child.phase === 'running' && dueSignal(child.signals) !== undefined,
       lastApiContact: observed.lastApiContact === undefined ? null : new Date(observed.lastApiContact).toISOString(),
       peersFile: observed.peersFile ?? null,

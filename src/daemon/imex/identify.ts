@@ -14,8 +14,9 @@ import {
 } from '../proc.ts';
 import { IMEX } from './programs.ts';
 
-/** In the environment of each IMEX that we start. Release 0.1 did not set it. */
+/** These are in the environment of each IMEX that we start. Release 0.1 did not set them. */
 export const PLACE_VARIABLE = 'COMPUTE_DOMAIN_IMEX_PLACE';
+export const START_VARIABLE = 'COMPUTE_DOMAIN_IMEX_START';
 
 /** Stands for all that IMEX fixes at its start. */
 export function placeDigest({ identity, nodes }: Layout): string {

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { execa, Options } from 'execa';
 import type { Layout } from '../../core/model/layout.ts';
-import { inspectProcess, isAlive, type ProcessId } from '../proc.ts';
-import { behindWrapper, PLACE_VARIABLE, placeDigest } from './identify.ts';
+import { inspectProcess, isAlive, variableOf, type ProcessId } from '../proc.ts';
+import { behindWrapper, PLACE_VARIABLE, placeDigest, START_VARIABLE } from './identify.ts';
 import { CHILD_ENVIRONMENT, whyNotStarted } from './programs.ts';
 
 /** A process that is not our child sends no SIGCHLD. */
@@ -12,6 +12,8 @@ const ADOPTED_LOOK_MS = 250;
 export interface ImexProcess {
   /** Undefined if the start has failed. */
   readonly id: ProcessId | undefined;
+  /** The pod's report ties its connections to this time, so every supervisor must give the same. */
+  readonly startedAt: string | undefined;
   /** Completes the sentence "nvidia-imex ...". */
   readonly ended: Promise<string>;
   signal(signal: NodeJS.Signals): void;
@@ -24,10 +26,11 @@ export function spawnImex(
   layout: Layout,
   output: number | 'ignore',
 ): ImexProcess {
+  const startedAt = new Date().toISOString();
   const child = run(file, args, {
     // execa's types know only the standard descriptors.
     stdio: ['ignore', output, output] as Options['stdio'],
-    env: { ...CHILD_ENVIRONMENT, [PLACE_VARIABLE]: placeDigest(layout) },
+    env: { ...CHILD_ENVIRONMENT, [PLACE_VARIABLE]: placeDigest(layout), [START_VARIABLE]: startedAt },
     extendEnv: false,
     reject: false,
     // The loop decides when and how IMEX ends.
@@ -37,6 +40,7 @@ export function spawnImex(
   const { pid } = child;
   return {
     id: pid === undefined ? undefined : { pid, startTime: inspectProcess(pid)?.startTime ?? '' },
+    startedAt,
     ended: child.then(({ exitCode, signal, code }) => {
       if (signal) return `exited on ${signal}`;
       return exitCode === undefined ? whyNotStarted(code) : `exited with code ${exitCode}`;
@@ -56,6 +60,7 @@ export function adoptImex(id: ProcessId, onStopOrContinue: (stopped: boolean) =>
   };
   return {
     id,
+    startedAt: variableOf(id.pid, START_VARIABLE),
     ended: watch(),
     signal: (signal) => void (isAlive(id) && signalPid(id.pid, signal)),
   };

@@ -6,9 +6,11 @@ import { join } from 'node:path';
 import { execa } from 'execa';
 import { untilAgreed } from '../../../sim/chaos/agreement.ts';
 import { rewriteList } from '../../../sim/chaos/member-list.ts';
+import { PODS } from '../../../sim/cluster/objects.ts';
 import { DAEMON } from '../../../sim/cluster/pod.ts';
 import { isListWrite } from '../../../sim/proxy/faults.ts';
 import { until } from '../../../sim/until.ts';
+import { REPORT_ANNOTATION } from '../../../src/core/model/pod-report.ts';
 import {
   assertServing,
   logLines,
@@ -89,12 +91,13 @@ export const supervisorFaults = {
     writeFileSync(join(pod.runtimeDir, 'imex.json'), '{"format":1,"imex":{"id":');
   }),
 
-  async 'supervisor killed: with no record, as release 0.1 leaves it, IMEX is kept and told, and the entry stays'(
-    stage,
-  ) {
+  async 'supervisor killed: with no record, IMEX is kept and told, and the entry stays'(stage) {
     const { domain, pod, pods, proxy } = await stage.form(2);
     const imex = watchImex([pod]);
     const signals = pod.imex.signals();
+    const report = async () =>
+      (await stage.cluster.plane.request('GET', `${PODS}/${pod.name}`)).metadata.annotations?.[REPORT_ANNOTATION];
+    await until(async () => JSON.parse(await report()).connected.length > 0, 'the pod to vouch for its peer');
     await kill(pod);
     for (const name of ['imex.json', 'imex.log', 'socket']) rmSync(join(pod.runtimeDir, name));
     const since = Date.now();

@@ -46,7 +46,7 @@ for (const broken of Object.keys(WORKING)) {
         recordFile: { save() {} },
         viewer: new Viewer({
           fixed: {},
-          lastSignal: () => null,
+          actions: {},
           tally: new Tally(),
           log: { ...SILENT_LOG, dropped: () => 0 },
         }),
