@@ -21,6 +21,9 @@ import { StateFile } from './state-file.ts';
 import { inherit, refuseSecondSupervisor } from './succession.ts';
 import { Viewer } from './view.ts';
 
+/** SIGCHLD tells of a stopped IMEX, but most come from a query, whose answer is about to cause a turn anyway. */
+const SIGCHLD_REST_MS = 20;
+
 /** A supervisor at work. */
 interface Started {
   loop: Loop;
@@ -44,8 +47,7 @@ export async function run(given: GivenSettings): Promise<never> {
   const log = createLog(settings.log);
   const { loop, shutDown, makeWay } = await start(settings, keeper, log);
 
-  // SIGCHLD also tells of a stop.
-  process.on('SIGCHLD', () => loop.wake());
+  process.on('SIGCHLD', () => loop.wake(SIGCHLD_REST_MS));
   process.on('SIGUSR2', () => log.info('Status', "this node's view", { status: loop.view }));
   process.on('SIGUSR1', () =>
     log.warn('SignalIgnored', 'SIGUSR1 is for nvidia-imex, which gets it when a peer is new'),
