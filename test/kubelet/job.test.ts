@@ -127,18 +127,6 @@ describe('a job under real kubelets, one step after another', () => {
     for (const { reason, message } of warnings) t.diagnostic(`Warning so far: ${reason}: ${message.trim()}`);
   });
 
-  step("the daemon's Events, claim status and pre-pull work under the chart's roles", async () => {
-    const events = await job.list('events', '-n', DRIVER_NAMESPACE, '--field-selector=reason=PeerUnconnected');
-    assert.ok(events.length > 0);
-    const reported = async () => {
-      const claims = await job.list('resourceclaims', '-n', DRIVER_NAMESPACE);
-      return claims.filter(({ status }) => status.devices?.[0].conditions[0].status === 'True').length === 2;
-    };
-    await job.until(reported, 'both claims to report a ready device');
-    const others = () => parts.cluster.caches.pods.all().filter(({ metadata }) => !metadata.labels[DOMAIN_LABEL]);
-    await job.until(() => others().filter(isPodReady).length === 2, 'both pre-pull pods to be Ready');
-  });
-
   step('a link that is cut under the running job is found and named, and heals', async () => {
     await two.run(firewall('-I'));
     const { unconnected } = await job.untilStatus(({ connectivity }) => connectivity === 'Broken', 'Broken');
@@ -151,6 +139,18 @@ describe('a job under real kubelets, one step after another', () => {
     await two.run(firewall('-D'));
     await job.untilWhole();
     await assertNothingRestarted();
+  });
+
+  step("the daemon's Events, claim status and pre-pull work under the chart's roles", async () => {
+    const events = () => job.list('events', '-n', DRIVER_NAMESPACE, '--field-selector=reason=PeerUnconnected');
+    await job.until(async () => (await events()).length > 0, 'the Event of that cut');
+    const reported = async () => {
+      const claims = await job.list('resourceclaims', '-n', DRIVER_NAMESPACE);
+      return claims.filter(({ status }) => status.devices?.[0].conditions[0].status === 'True').length === 2;
+    };
+    await job.until(reported, 'both claims to report a ready device');
+    const others = () => parts.cluster.caches.pods.all().filter(({ metadata }) => !metadata.labels[DOMAIN_LABEL]);
+    await job.until(() => others().filter(isPodReady).length === 2, 'both pre-pull pods to be Ready');
   });
 
   step('a killed supervisor costs no container restart and no IMEX', async (t) => {
