@@ -1,6 +1,8 @@
 import { readFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Cluster } from '../sim/cluster/cluster.ts';
 import { until } from '../sim/until.ts';
+import { SMALL_HEAP_AFTER_MS } from '../src/daemon/heap.ts';
 import { show } from './figures.ts';
 import { startOne } from './one-node.ts';
 import { usageOf } from './usage.ts';
@@ -12,6 +14,7 @@ const CHANGES_PER_SAMPLE = 1000;
 /** Gives a peer a new address again and again. Each change is awaited, so the daemon can merge none. */
 export async function soak(cluster: Cluster): Promise<void> {
   const { domain, pod } = await startOne(cluster);
+  await sleep(SMALL_HEAP_AFTER_MS);
   const patch = (path: string, op: string, value: unknown): Promise<unknown> =>
     cluster.plane.request('PATCH', domain.cliquePath(), [{ op, path, value }]);
   await patch('/daemons/-', 'add', { nodeName: 'peer', ipAddress: '127.9.0.1', cliqueID: domain.clique, index: 1 });

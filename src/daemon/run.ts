@@ -9,6 +9,7 @@ import { createLog, type StderrLog } from '../text/stderr-log.ts';
 import { VERSION } from '../version.ts';
 import { Actions } from './actions.ts';
 import { openCluster } from './cluster/open.ts';
+import { keepHeapSmall } from './heap.ts';
 import { routes, serveHttp } from './http.ts';
 import { ImexFiles } from './imex/files.ts';
 import { imexFilePaths } from './imex/programs.ts';
@@ -53,6 +54,7 @@ export async function run(given: GivenSettings): Promise<never> {
     log.warn('SignalIgnored', 'SIGUSR1 is for nvidia-imex, which gets it when a peer is new'),
   );
   outliveOwnFaults(log);
+  keepHeapSmall();
 
   const signal = await ending;
   if (signal === SWAP.signal) {
