@@ -27,6 +27,8 @@ interface Hooks {
 
 /** One plain host: the built daemon with folders and a loopback address of its own, and a simulated IMEX. */
 export class PlainHost {
+  /** The installation that this host's commands run. */
+  launcher = LAUNCHER;
   readonly folder = temporaryFolder('host');
   readonly peersFile = this.path('etc/peers');
   readonly address: string;
@@ -88,8 +90,8 @@ export class PlainHost {
     renameSync(this.path('names/.draft'), this.path(`names/${name}`));
   }
 
-  start(launcher = LAUNCHER, ...flags: string[]) {
-    const [program = '', ...args] = [...this.#entrance, launcher, ...flags, 'run'];
+  start(...flags: string[]) {
+    const [program = '', ...args] = [...this.#entrance, this.launcher, ...flags, 'run'];
     return (this.daemon = new Program(program, args, this.path('log'), this.env));
   }
 
@@ -140,7 +142,7 @@ export class PlainHost {
   }
 
   command(...args: string[]) {
-    return this.exec(LAUNCHER, ...args);
+    return this.exec(this.launcher, ...args);
   }
 
   /** Runs any program on this host. */

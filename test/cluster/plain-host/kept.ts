@@ -14,7 +14,7 @@ const DIST = join(dirname(LAUNCHER), '../dist');
 export const viewOf = (host) => askSupervisor(host.path('run'));
 export const supervisorOf = (host) => runningSupervisor(host.path('run'))?.pid;
 export const untilView = (host, what, holds) => host.until(async () => holds(await viewOf(host)), what);
-export const check = async (host) => (await host.exec(host.launcher ?? LAUNCHER, 'check')).stdout;
+export const check = async (host) => (await host.command('check')).stdout;
 
 /**
  * Has an installation of its own, which a test may break or replace, and A as its peer. /bin/sh is bash on some hosts.
@@ -34,8 +34,8 @@ export async function kept(t, { shell = '/bin/sh', period = 10, env = {}, prepar
   host.install();
   host.list(A, host.address);
   await prepare(host);
-  host.start(host.launcher, '-v', '4');
-  await host.until(async () => (await check(host)).startsWith('Ready'), 'check to pass');
+  host.start('-v', '4');
+  await host.untilReady();
   return host;
 }
 
