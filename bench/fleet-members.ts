@@ -1,13 +1,13 @@
 // A process full of members. Each has the product's membership code and connections of its own, and no IMEX.
 import { SILENT_LOG } from '../src/text/log.ts';
-import type { Placement } from '../src/core/model/layout.ts';
-import type { NodeView } from '../src/core/model/node-view.ts';
+import type { Placement } from '../src/imex/core/layout.ts';
+import type { NodeView } from '../src/supervisor/core/node-view.ts';
 import type { ClusterSettings } from '../src/settings/settings.ts';
 import { KubeClient, type ApiRequest } from '../src/kube/client.ts';
-import { ClusterSource } from '../src/daemon/cluster/source.ts';
+import { ClusterSource } from '../src/cluster/source.ts';
 import { findCredentials } from '../src/kube/credentials.ts';
-import type { DomainIdentity } from '../src/daemon/cluster/list-store.ts';
-import type { PodIdentity } from '../src/daemon/cluster/pod-requests.ts';
+import type { DomainIdentity } from '../src/cluster/list-store.ts';
+import type { PodIdentity } from '../src/cluster/pod-requests.ts';
 
 const IMEX_STARTUP_MS = 200;
 

@@ -9,7 +9,7 @@ import { DAEMON } from '../sim/cluster/pod.ts';
 import { DRIVER_NAMESPACE } from '../sim/control-plane/driver.ts';
 import { claimAddress } from '../sim/host/claims.ts';
 import { until } from '../sim/until.ts';
-import { REPORT_ANNOTATION } from '../src/core/model/pod-report.ts';
+import { REPORT_ANNOTATION } from '../src/cluster/core/pod-report.ts';
 import { repeat, seconds, show, timed } from './figures.ts';
 import type { FleetCost, FleetMember, FleetOrder } from './fleet-members.ts';
 import { RACK } from './formation.ts';

@@ -3,7 +3,7 @@ import { CLIQUES, domainsIn, PODS } from '../sim/cluster/objects.ts';
 import { DAEMON } from '../sim/cluster/pod.ts';
 import { startControlPlane, type ControlPlane } from '../sim/control-plane/control-plane.ts';
 import { CLIQUE_LABEL, DOMAIN_LABEL, DRIVER_NAMESPACE } from '../sim/control-plane/driver.ts';
-import { REPORT_ANNOTATION, type PodReport } from '../src/core/model/pod-report.ts';
+import { REPORT_ANNOTATION, type PodReport } from '../src/cluster/core/pod-report.ts';
 import { repeat, seconds, show } from './figures.ts';
 import { RACK } from './formation.ts';
 

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Cluster } from '../sim/cluster/cluster.ts';
 import { until } from '../sim/until.ts';
-import { SMALL_HEAP_AFTER_MS } from '../src/daemon/heap.ts';
+import { SMALL_HEAP_AFTER_MS } from '../src/supervisor/heap.ts';
 import { show } from './figures.ts';
 import { startOne } from './one-node.ts';
 import { usageOf } from './usage.ts';

@@ -3,7 +3,7 @@ import { execa } from 'execa';
 import type { Domain } from '../sim/cluster/domain.ts';
 import { DAEMON, type Pod } from '../sim/cluster/pod.ts';
 import { until } from '../sim/until.ts';
-import type { NodeView } from '../src/core/model/node-view.ts';
+import type { NodeView } from '../src/supervisor/core/node-view.ts';
 import { paint, say } from './screen.ts';
 
 export interface Step {

@@ -1,14 +1,14 @@
 import { Command, CommanderError } from 'commander';
-import { addCheckCommand } from './cli/check/command.ts';
-import { addDumpCommand } from './cli/dump/command.ts';
-import { formatRootHelp } from './cli/help.ts';
-import { addSlurmCommand } from './cli/slurm/command.ts';
-import { addStatusCommand } from './cli/status/command.ts';
-import { addSwapCommand } from './cli/swap/command.ts';
-import { addWaitCommand } from './cli/wait/command.ts';
+import { addCheckCommand } from './commands/check/command.ts';
+import { addDumpCommand } from './commands/dump/command.ts';
+import { formatRootHelp } from './commands/help.ts';
+import { addSlurmCommand } from './commands/slurm.ts';
+import { addStatusCommand } from './commands/status/command.ts';
+import { addSwapCommand } from './commands/swap/command.ts';
+import { addWaitCommand } from './commands/wait/command.ts';
 import { InputError } from './text/input-error.ts';
 import { messageOf, printable } from './text/printable.ts';
-import { writeTerminationLog } from './daemon/termination-log.ts';
+import { writeTerminationLog } from './supervisor/termination-log.ts';
 import { addSettingFlags } from './settings/catalogue.ts';
 import { VERSION } from './version.ts';
 
@@ -37,7 +37,7 @@ program
   .command('run')
   .description('join the member list, run IMEX, and keep the entry true until SIGTERM')
   .configureHelp({ showGlobalOptions: true })
-  .action(async () => (await import('./daemon/run.ts')).run(givenSettings()));
+  .action(async () => (await import('./commands/run.ts')).run(givenSettings()));
 addSwapCommand(program, givenSettings);
 addSlurmCommand(program);
 

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { apiBackoff } from '../core/timing.ts';
+import { apiBackoff } from '../timing.ts';
 import { asApiError, type KubeClient } from './client.ts';
 import type { KubeObject } from './objects.ts';
 

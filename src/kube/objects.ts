@@ -1,5 +1,5 @@
 import type { V1ObjectMeta, V1Pod } from '@kubernetes/client-node';
-import type { Entry } from '../core/model/entry.ts';
+import type { Entry } from '../cluster/core/entry.ts';
 
 /** A library type as it comes over the wire, where times are strings. */
 export type Wire<T> = T extends Date ? string : T extends object ? { [K in keyof T]: Wire<T[K]> } : T;

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { apiBackoff } from '../core/timing.ts';
+import { apiBackoff } from '../timing.ts';
 import { ApiError, asApiError, type KubeClient } from './client.ts';
 import { readPages, selectionUrl, type Selection } from './list.ts';
 import { versionOf, type KubeObject } from './objects.ts';

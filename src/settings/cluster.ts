@@ -1,4 +1,4 @@
-import type { PeerNaming } from '../core/model/names.ts';
+import type { PeerNaming } from '../imex/core/names.ts';
 import { parseBoolean, type SettingsReader } from './reader.ts';
 
 const LABEL = '[a-z\\d](?:[a-z\\d-]*[a-z\\d])?';

@@ -1,4 +1,4 @@
-import { holdsPem } from '../core/model/imex-config.ts';
+import { holdsPem } from '../imex/core/config.ts';
 import { InputError } from '../text/input-error.ts';
 import { printable, quoted } from '../text/printable.ts';
 import type { SettingsReader } from './reader.ts';

@@ -1,5 +1,5 @@
 import { resolve } from 'node:path';
-import { peerAddress } from '../core/model/address.ts';
+import { peerAddress } from '../text/address.ts';
 import { parseDuration } from '../text/duration.ts';
 import { InputError } from '../text/input-error.ts';
 import { printable, quoted } from '../text/printable.ts';

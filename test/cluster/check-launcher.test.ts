@@ -4,7 +4,7 @@ import { dirname, join } from 'node:path';
 import { describe, test } from 'node:test';
 import { execa } from 'execa';
 import { temporaryFolder } from '../../sim/host/reaper.ts';
-import { uptimeSeconds } from '../../src/daemon/state-file.ts';
+import { uptimeSeconds } from '../../src/supervisor/state-file.ts';
 import { LAUNCHER } from './plain-host/host.ts';
 
 const MAIN = join(dirname(LAUNCHER), '../dist/main.cjs');

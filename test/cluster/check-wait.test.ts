@@ -2,8 +2,8 @@ import assert from 'node:assert/strict';
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { describe, test } from 'node:test';
 import { claimAddress } from '../../sim/host/claims.ts';
-import { askSupervisor } from '../../src/daemon/socket.ts';
-import { uptimeSeconds } from '../../src/daemon/state-file.ts';
+import { askSupervisor } from '../../src/supervisor/socket.ts';
+import { uptimeSeconds } from '../../src/supervisor/state-file.ts';
 import { PlainHost } from './plain-host/host.ts';
 
 const [A, B, C] = [await claimAddress(), await claimAddress(), await claimAddress()];

@@ -1,11 +1,11 @@
 // One supervisor: the product's two state machines, with each of their inputs and outputs held until the world moves it.
 import assert from 'node:assert/strict';
-import { Membership } from '../../src/core/membership/membership.ts';
-import { healthOf } from '../../src/core/supervision/explain.ts';
-import { nextStep } from '../../src/core/supervision/next-step.ts';
-import { adopted, isBeingAdopted, recordOf } from '../../src/core/supervision/record.ts';
-import { afterEvent, INITIAL } from '../../src/core/supervision/supervision.ts';
-import { QUERY_DEADLINE_MS } from '../../src/core/timing.ts';
+import { Membership } from '../../src/cluster/core/membership.ts';
+import { healthOf } from '../../src/supervisor/core/explain.ts';
+import { nextStep } from '../../src/supervisor/core/next-step.ts';
+import { adopted, isBeingAdopted, recordOf } from '../../src/supervisor/core/record.ts';
+import { afterEvent, INITIAL } from '../../src/supervisor/core/supervision.ts';
+import { QUERY_DEADLINE_MS } from '../../src/timing.ts';
 import { Imex } from './imex.ts';
 import { entriesIn, nameOf } from './server.ts';
 

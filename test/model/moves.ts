@@ -1,5 +1,5 @@
 // The steps from which fast-check builds a history. Each acts on one node, with one number to vary it.
-import { suspicionOf } from '../../src/core/model/suspicion.ts';
+import { suspicionOf } from '../../src/cluster/core/suspicion.ts';
 import { nameOf } from './server.ts';
 
 const FATES = ['refused', 'unreported', 'dropped', 'throttled', 'forbidden'];

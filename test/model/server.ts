@@ -2,8 +2,8 @@
 import assert from 'node:assert/strict';
 import { isDeepStrictEqual } from 'node:util';
 import { applyPatch } from 'rfc6902';
-import { suspicionPatch } from '../../src/core/membership/suspicion-write.ts';
-import { cliqueStore, statusStore } from '../../src/daemon/cluster/list-store.ts';
+import { suspicionPatch } from '../../src/cluster/core/suspicion-write.ts';
+import { cliqueStore, statusStore } from '../../src/cluster/list-store.ts';
 
 export const nameOf = (entry) => entry.nodeName ?? entry.name;
 export const entriesIn = (object) => object?.daemons ?? object?.status?.nodes ?? [];

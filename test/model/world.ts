@@ -1,6 +1,6 @@
 // Several nodes, one server and a clock, and what can happen to them.
 import assert from 'node:assert/strict';
-import { slotNames } from '../../src/core/model/names.ts';
+import { slotNames } from '../../src/imex/core/names.ts';
 import { Daemon } from './daemon.ts';
 import { nameOf, Server } from './server.ts';
 

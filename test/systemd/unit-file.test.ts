@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { execa } from 'execa';
 import { temporaryFolder } from '../../sim/host/reaper.ts';
-import { PROLOG_DEFAULTS } from '../../src/cli/slurm/settings.ts';
+import { PROLOG_DEFAULTS } from '../../src/host/slurm/settings.ts';
 import { CATALOGUE } from '../../src/settings/catalogue.ts';
 
 const shipped = (name: string) => readFileSync(new URL(`../../systemd/${name}`, import.meta.url), 'utf8');

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { before, test } from 'node:test';
-import { expandHostList } from '../../src/cli/slurm/host-list.ts';
+import { expandHostList } from '../../src/host/core/host-list.ts';
 import { HOME, KIT, LATER_VERSION, nvlinkNode, quote, SETTINGS, UNIT, type Shell } from './machine.ts';
 
 const SCRIPTS = `${HOME}/systemd/slurm`;

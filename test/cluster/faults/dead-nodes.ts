@@ -3,8 +3,8 @@ import { untilAgreed } from '../../../sim/chaos/agreement.ts';
 import { cutOneWay, distort } from '../../../sim/cluster/distortions.ts';
 import { isListWrite } from '../../../sim/proxy/faults.ts';
 import { until } from '../../../sim/until.ts';
-import { isDeclaredDead } from '../../../src/core/model/suspicion.ts';
-import { readPod } from '../../../src/core/model/pod.ts';
+import { isDeclaredDead } from '../../../src/cluster/core/suspicion.ts';
+import { readPod } from '../../../src/cluster/core/pod.ts';
 import { logLines, untilLogged, untilReason, viewOf, watchImex } from './stage.ts';
 
 const settings = (timeout, more) => ({ probePeriodMs: 1000, env: { DEAD_MEMBER_TIMEOUT: timeout }, ...more });

@@ -10,7 +10,7 @@ import { PODS } from '../../../sim/cluster/objects.ts';
 import { DAEMON } from '../../../sim/cluster/pod.ts';
 import { isListWrite } from '../../../sim/proxy/faults.ts';
 import { until } from '../../../sim/until.ts';
-import { REPORT_ANNOTATION } from '../../../src/core/model/pod-report.ts';
+import { REPORT_ANNOTATION } from '../../../src/cluster/core/pod-report.ts';
 import {
   assertServing,
   logLines,

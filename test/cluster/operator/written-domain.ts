@@ -4,8 +4,8 @@ import { CLIQUES, domainsIn, PODS } from '../../../sim/cluster/objects.ts';
 import { CLIQUE_LABEL, DOMAIN_LABEL, DRIVER_NAMESPACE } from '../../../sim/control-plane/driver.ts';
 import { writeKubeconfig } from '../../../sim/control-plane/kubeconfig.ts';
 import { until } from '../../../sim/until.ts';
-import { DAEMONSET_LABEL } from '../../../src/core/model/entry.ts';
-import { REPORT_ANNOTATION } from '../../../src/core/model/pod-report.ts';
+import { DAEMONSET_LABEL } from '../../../src/cluster/core/entry.ts';
+import { REPORT_ANNOTATION } from '../../../src/cluster/core/pod-report.ts';
 
 const apiVersion = 'resource.nvidia.com/v1beta1';
 const addresses = new Map();

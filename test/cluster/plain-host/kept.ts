@@ -4,8 +4,8 @@ import { copyFileSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { claimAddress } from '../../../sim/host/claims.ts';
 import { childrenOf, isAlive } from '../../../sim/host/processes.ts';
-import { askSupervisor } from '../../../src/daemon/socket.ts';
-import { runningSupervisor } from '../../../src/daemon/succession.ts';
+import { askSupervisor } from '../../../src/supervisor/socket.ts';
+import { runningSupervisor } from '../../../src/supervisor/succession.ts';
 import { LAUNCHER, PlainHost } from './host.ts';
 
 export const [A, B] = [await claimAddress(), await claimAddress()];

@@ -1,0 +1,126 @@
+import type { Entry, StoredList } from './entry.ts';
+
+/** A change to the member list. Entries are those of `list`, the copy from which it was planned. */
+export type ListWrite =
+  | { kind: 'create'; entry: Entry; owner: boolean }
+  /** Takes an index that the node does not hold yet. It can drop the node's stale entry, and a dead member's. */
+  | { kind: 'join'; list: StoredList; entry: Entry; owner: boolean; stale?: Entry; dead?: Entry }
+  /** Brings the node's entry up to date under the same index. */
+  | { kind: 'take-over'; list: StoredList; entry: Entry; owner: boolean; old: Entry }
+  | { kind: 'set-status'; list: StoredList; own: Entry; ready: boolean }
+  | { kind: 'leave'; list: StoredList; own: Entry }
+  | { kind: 'mark-dead'; list: StoredList; dead: Entry }
+  | { kind: 'remove-dead'; list: StoredList; dead: Entry };
+
+export type WriteOutcome =
+  | { kind: 'applied' }
+  /** The list was not as the write expected. */
+  | { kind: 'refused'; message: string }
+  | { kind: 'forbidden'; message: string }
+  /** The server has asked us to wait, and has applied nothing. */
+  | { kind: 'throttled'; message: string; retryAfterMs: number }
+  /** It may have been applied all the same. */
+  | { kind: 'failed'; message: string; retryAfterMs: number };
+
+export type Operation = { op: 'add' | 'test'; path: string; value: unknown } | { op: 'remove'; path: string };
+
+export interface ListShape {
+  path: '/daemons' | '/status/nodes';
+  nameKey: 'nodeName' | 'name';
+}
+
+export const CLIQUE_SHAPE: ListShape = { path: '/daemons', nameKey: 'nodeName' };
+export const STATUS_SHAPE: ListShape = { path: '/status/nodes', nameKey: 'name' };
+
+const statusOf = (ready: boolean): string => (ready ? 'Ready' : 'NotReady');
+const test = (path: string, value: unknown): Operation => ({ op: 'test', path, value });
+const add = (path: string, value: unknown): Operation => ({ op: 'add', path, value });
+
+export function storedEntry(entry: Entry, { nameKey }: ListShape): object {
+  const { node, address, clique, index, ready } = entry;
+  return { [nameKey]: node, ipAddress: address, cliqueID: clique, index, status: statusOf(ready) };
+}
+
+/** The JSON Patch for a write. Its tests pin what the write relies on and no more, so other changes do not refuse it. */
+export function listPatch(write: Exclude<ListWrite, { kind: 'create' }>, shape: ListShape, owner: object): Operation[] {
+  const { list } = write;
+  const at = (entry: Entry): string => `${shape.path}/${list.entries.indexOf(entry)}`;
+  const pinName = (entry: Entry): Operation => test(`${at(entry)}/${shape.nameKey}`, entry.node);
+  const pinSlot = (entry: Entry): Operation[] => [
+    pinName(entry),
+    test(`${at(entry)}/cliqueID`, entry.clique),
+    ...(entry.index === undefined ? [] : [test(`${at(entry)}/index`, entry.index)]),
+  ];
+  const pinAddress = (entry: Entry): Operation => test(`${at(entry)}/ipAddress`, entry.address);
+  const pinDead = (entry: Entry): Operation[] => [
+    pinName(entry),
+    pinAddress(entry),
+    test(`${at(entry)}/status`, statusOf(entry.ready)),
+  ];
+  const remove = (entry: Entry): Operation => ({ op: 'remove', path: at(entry) });
+
+  const operations = (): Operation[] => {
+    switch (write.kind) {
+      case 'join': {
+        const { entry, stale, dead } = write;
+        if (list.entries.length === 0) return firstEntry(list, shape, storedEntry(entry, shape));
+        return [
+          ...list.entries.flatMap(pinSlot),
+          ...(dead ? pinDead(dead) : []),
+          // JSON Patch cannot test a length, but ours lands at this position only if nobody has appended.
+          add(`${shape.path}/-`, storedEntry(entry, shape)),
+          test(`${shape.path}/${list.entries.length}/${shape.nameKey}`, entry.node),
+          ...list.entries
+            .filter((other) => other === stale || other === dead)
+            .reverse()
+            .map(remove),
+        ];
+      }
+      case 'take-over':
+        return [
+          ...pinSlot(write.old),
+          add(`${at(write.old)}/ipAddress`, write.entry.address),
+          add(`${at(write.old)}/status`, statusOf(write.entry.ready)),
+        ];
+      case 'set-status':
+        return [...pinSlot(write.own), pinAddress(write.own), add(`${at(write.own)}/status`, statusOf(write.ready))];
+      case 'leave':
+        return [pinName(write.own), pinAddress(write.own), remove(write.own)];
+      case 'mark-dead':
+        return [...pinDead(write.dead), add(`${at(write.dead)}/status`, statusOf(false))];
+      case 'remove-dead':
+        return [...pinDead(write.dead), remove(write.dead)];
+    }
+  };
+  const wanted = operations();
+  const reliable = wanted.filter((operation) => operation.op !== 'test' || survivesTest(operation.value));
+  return [
+    test('/metadata/uid', list.uid),
+    // The version pins all that cannot be pinned by value.
+    ...(reliable.length < wanted.length ? [test('/metadata/resourceVersion', list.version)] : []),
+    ...reliable,
+    ...('owner' in write && write.owner ? own(list, owner) : []),
+  ];
+}
+
+/**
+ * The server compares JSON text. A test would fail for ever on a number that JavaScript has rounded, or on a
+ * character that Go escapes and JavaScript does not, and so one odd entry would keep everybody out.
+ */
+function survivesTest(value: unknown): boolean {
+  return typeof value === 'string' ? /^[\w.:-]*$/.test(value) : Number.isSafeInteger(value);
+}
+
+/** An empty list is absent, and absence cannot be tested, so the whole object's version is. */
+function firstEntry(list: StoredList, shape: ListShape, entry: object): Operation[] {
+  return [
+    test('/metadata/resourceVersion', list.version),
+    list.hasParent ? add(shape.path, [entry]) : add('/status', { nodes: [entry] }),
+  ];
+}
+
+function own(list: StoredList, owner: object): Operation[] {
+  return list.owners.length > 0
+    ? [add('/metadata/ownerReferences/-', owner)]
+    : [test('/metadata/resourceVersion', list.version), add('/metadata/ownerReferences', [owner])];
+}

@@ -1,0 +1,59 @@
+import { entriesOf, type Entry } from './entry.ts';
+import type { PodFacts } from './pod.ts';
+import { REPLACED_ANNOTATION, REPORT_ANNOTATION } from './pod-report.ts';
+import { suspicionOf } from './suspicion.ts';
+import type { Annotations } from './own-pod.ts';
+import type { Situation, Standing } from './standing.ts';
+
+const FOUND_UNREADY_ANNOTATION = 'compute-domain-daemon/found-unready';
+
+/**
+ * Whom this daemon stands in for. One that waits for a slot replaces any dead member. One that has a slot replaces a
+ * single member, of those that were unready already when its pod came. If any daemon removed dead entries, a domain
+ * with a node missing would look whole.
+ */
+export class Replacement {
+  /** Those spells of unreadiness. They are noted as they were seen, because no two machines' clocks are compared. */
+  #found: string[] | undefined;
+  #replaced: string | undefined;
+
+  observe({ list, cliquePods, ownPod }: Situation): void {
+    if (!cliquePods || !ownPod || list.kind === 'unknown') return;
+    const { annotations, uid } = ownPod;
+    const isListed = ({ node }: PodFacts): boolean => entriesOf(list).some((entry) => entry.node === node);
+    const unready = cliquePods.filter((pod) => !pod.ready);
+    this.#found ??= foundAtStart(ownPod, unready.filter(isListed), entriesOf(list));
+    this.#found = this.#found.filter((spell) => unready.some((pod) => spellOf(pod) === spell));
+    // The reservation says who has replaced a member, whatever the answer to the removal was.
+    this.#replaced ??=
+      annotations[REPLACED_ANNOTATION] ??
+      unready.find((pod) => suspicionOf(pod)?.replacement === uid && !isListed(pod))?.node;
+  }
+
+  replaces(pod: PodFacts, { kind }: Standing): boolean {
+    if (kind !== 'listed') return kind === 'full';
+    return (this.#replaced ?? pod.node) === pod.node && (this.#found?.includes(spellOf(pod)) ?? false);
+  }
+
+  /** For a later daemon in this pod. The spells go out with the first report, and are never written again. */
+  annotations(ownPod: PodFacts | undefined): Annotations {
+    const isFirst = ownPod?.annotations[REPORT_ANNOTATION] === undefined;
+    return {
+      ...(isFirst && this.#found?.length && { [FOUND_UNREADY_ANNOTATION]: this.#found.join() }),
+      ...(this.#replaced && { [REPLACED_ANNOTATION]: this.#replaced }),
+    };
+  }
+}
+
+function foundAtStart(ownPod: PodFacts, unready: readonly PodFacts[], entries: readonly Entry[]): string[] {
+  const { annotations, createdAt, node, addresses } = ownPod;
+  // A pod with a report has had a daemon before this one.
+  if (annotations[REPORT_ANNOTATION] !== undefined) return annotations[FOUND_UNREADY_ANNOTATION]?.split(',') ?? [];
+  // One that takes over its node's entry adds no node to the domain.
+  const succeeds = entries.some((entry) => entry.node === node && !addresses.includes(entry.address));
+  return succeeds ? [] : unready.filter((pod) => pod.createdAt < createdAt).map(spellOf);
+}
+
+function spellOf({ uid, readySince }: PodFacts): string {
+  return `${uid}@${readySince ?? ''}`;
+}

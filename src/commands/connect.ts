@@ -1,0 +1,37 @@
+import { InputError } from '../text/input-error.ts';
+import { quoted } from '../text/printable.ts';
+import { KubeClient } from '../kube/client.ts';
+import { findCredentials } from '../kube/credentials.ts';
+import { USER_AGENT } from '../version.ts';
+import type { OperatorFlags } from './cluster-flags.ts';
+
+const LABEL = '[a-z0-9](?:[-a-z0-9]*[a-z0-9])?';
+const SHAPES = {
+  namespace: { pattern: new RegExp(`^${LABEL}$`), longest: 63, allowed: 'lower-case letters, digits and "-"' },
+  name: {
+    pattern: new RegExp(`^${LABEL}(?:\\.${LABEL})*$`),
+    longest: 253,
+    allowed: 'lower-case letters, digits, "-" and "."',
+  },
+  driver: {
+    pattern: new RegExp(`^${LABEL}(?:\\.${LABEL})*$`, 'i'),
+    longest: 63,
+    allowed: 'letters, digits, "-" and "."',
+  },
+};
+
+/** A name that no object can have would be waited for in vain, and could change the meaning of a selector. */
+export function checkName(setting: string, value: string | undefined, shape: keyof typeof SHAPES): void {
+  const { pattern, longest, allowed } = SHAPES[shape];
+  if (value === undefined || (value.length <= longest && pattern.test(value))) return;
+  throw new InputError(`${setting}: ${quoted(value)} is not a valid ${shape}: use up to ${longest} ${allowed}`);
+}
+
+export async function connect(flags: OperatorFlags): Promise<{ client: KubeClient; namespace: string }> {
+  checkName('--namespace', flags.namespace, 'namespace');
+  checkName('--driver-namespace', flags.driverNamespace, 'namespace');
+  const credentials = await findCredentials(flags);
+  const namespace = flags.namespace ?? credentials.namespace;
+  checkName("the context's namespace", namespace, 'namespace');
+  return { client: new KubeClient(credentials, { userAgent: USER_AGENT }), namespace };
+}

@@ -1,0 +1,156 @@
+import { quoted, someOf } from '../../text/printable.ts';
+import { layoutAsListed, layoutByNames, type Layout, type Placement } from '../../imex/core/layout.ts';
+import type { PeersFileState } from '../../supervisor/core/node-view.ts';
+import { HostNames, type LookUpResult } from './host-names.ts';
+import { afterList, NO_PEERS, peersOfLayout, type PeersInForce } from './in-force.ts';
+import { parsePeersFile, type PeerList } from './parse.ts';
+import { loopsBack, ownAddresses, type InterfaceAddress } from './roster.ts';
+
+/** Content counts once it has been the same for this long. */
+export const SETTLE_MS = 300;
+/** Events come in bursts. */
+const TOUCH_DELAY_MS = 20;
+/** For what no event shows: a new interface address, a network file system, a folder that is made later. */
+const REREAD_MS = 2000;
+
+/** Two readings with one `digest` are the same. `fault` completes a sentence that begins with the file's path. */
+export type PeersContent = { digest: string } & ({ text: string } | { fault: string });
+
+export interface FollowerOptions {
+  path: string;
+  /** One for each slot, or `listed` to give IMEX the file's own entries. */
+  names: readonly string[] | 'listed';
+  nodeAddress: string | undefined;
+  /** That of an IMEX that already runs. It stands for the last good list, and for the last good answers. */
+  adopted?: Layout;
+}
+
+/**
+ * Follows a peers file: says when to read it and which names to look up, and what is in force. Every decision is made
+ * on a fresh reading, so whatever may change one asks for a reading.
+ */
+export class PeersFollower {
+  placement: Placement;
+  state: PeersFileState;
+  readonly #options: FollowerOptions;
+  readonly #hostNames: HostNames;
+  #peers: PeersInForce;
+  #seen: { digest: string; list: PeerList; settledAt: number } | undefined;
+  /** A reload vouches for the content that is read next, and for no later one. */
+  #reload: 'asked' | 'reading' | 'read' | undefined;
+  #readAt = -Infinity;
+  #isReading = false;
+
+  constructor(options: FollowerOptions) {
+    const { path, adopted } = options;
+    const named = adopted ? [adopted.self, ...adopted.peers].filter(({ node, address }) => node !== address) : [];
+    this.#options = options;
+    this.#hostNames = new HostNames(named.map(({ node, address }) => [node, [address]]));
+    this.#peers = adopted ? peersOfLayout(adopted) : NO_PEERS;
+    // With no IMEX to lose, the first content need not settle.
+    this.#reload = adopted ? undefined : 'asked';
+    this.placement = adopted
+      ? { kind: 'placed', layout: adopted }
+      : { kind: 'pending', reason: 'Joining', message: `reading ${path}` };
+    this.state = { path, digest: null, lag: null };
+  }
+
+  /** Infinity while a reading is in flight. */
+  get readAt(): number {
+    return this.#isReading ? Infinity : this.#readAt;
+  }
+
+  get isReloading(): boolean {
+    return this.#reload !== undefined;
+  }
+
+  /** How many nodes the list in force has. */
+  get size(): number {
+    return this.#peers.good?.listed.length ?? 0;
+  }
+
+  /** One sentence for each name that does not resolve as it should. */
+  get lookUpFailures(): string[] {
+    const own = this.#peers.good?.roster.self?.node ?? '';
+    const failures = this.#hostNames.failures();
+    if (this.#options.names !== 'listed' || !loopsBack(this.#hostNames.answers.get(own))) return failures;
+    const why =
+      "resolves only to loopback here, and IMEX finds itself by it: give it this node's address in /etc/hosts";
+    return [...failures, `${quoted(own)} ${why}`];
+  }
+
+  /** The file may have changed. */
+  touched(now: number): void {
+    this.#readBy(now + TOUCH_DELAY_MS);
+  }
+
+  reload(): void {
+    this.#reload = 'asked';
+    this.#readBy(-Infinity);
+  }
+
+  answered(name: string, result: LookUpResult, now: number): void {
+    this.#hostNames.answered(name, result, now);
+    this.#readBy(now + TOUCH_DELAY_MS);
+  }
+
+  /** `read` must follow. */
+  beginReading(now: number): void {
+    this.#isReading = true;
+    this.#readAt = now + REREAD_MS;
+    if (this.#reload !== 'asked') return;
+    this.#reload = 'reading';
+    this.#hostNames.expire(now);
+  }
+
+  /** Takes in a reading. Returns the names to look up; `answered` must follow for each. */
+  read(content: PeersContent, interfaces: readonly InterfaceAddress[], now: number): string[] {
+    this.#isReading = false;
+    if (content.digest !== this.#seen?.digest) {
+      const { names } = this.#options;
+      const list =
+        'fault' in content ? content : parsePeersFile(content.text, names === 'listed' ? names : names.length);
+      this.#seen = { digest: content.digest, list, settledAt: now + SETTLE_MS };
+      if (this.#reload === 'read') this.#reload = undefined;
+    }
+    if (this.#reload === 'reading') this.#reload = 'read';
+    const { digest, list, settledAt } = this.#seen;
+    if (this.#reload !== 'read' && now < settledAt) {
+      this.#readBy(settledAt);
+      return [];
+    }
+
+    const inUse = [...('listed' in list ? list.listed : []), ...(this.#peers.good?.listed ?? [])];
+    const due = this.#hostNames.follow(new Set(inUse.flatMap(({ host, isName }) => (isName ? [host] : []))), now);
+    const isAwaiting = this.#hostNames.isAwaiting(now);
+    if (!isAwaiting) this.#decide(digest, list, interfaces, now);
+    if (isAwaiting || this.#peers.held) this.#readBy(now + SETTLE_MS);
+    return due;
+  }
+
+  #readBy(time: number): void {
+    this.#readAt = Math.min(this.#readAt, time);
+  }
+
+  #decide(digest: string, list: PeerList, interfaces: readonly InterfaceAddress[], now: number): void {
+    const { path, names, nodeAddress } = this.#options;
+    const reloaded = this.#reload === 'read';
+    if (reloaded) this.#reload = undefined;
+    const around = { nodeAddress, interfaces, answers: this.#hostNames.answers };
+    this.#peers = afterList(this.#peers, list, around, { now, reloaded, isListed: names === 'listed' });
+
+    const { good } = this.#peers;
+    const lag = this.#peers.lag ? `${path} ${this.#peers.lag}` : null;
+    this.state = { path, digest, lag };
+    if (good?.roster.self) {
+      const { self, peers } = good.roster;
+      const entries = good.listed.map(({ written }) => written);
+      const layout = names === 'listed' ? layoutAsListed(self, peers, entries) : layoutByNames(self, peers, names);
+      this.placement = { kind: 'placed', layout };
+    } else {
+      const unlisted = `${path} does not list this node (${someOf(ownAddresses(around), 6)}): add it, or check NODE_ADDRESS`;
+      // A file that has never been good ends no IMEX that was found running.
+      this.placement = { kind: good ? 'unplaced' : 'pending', reason: 'WaitingForSlot', message: lag ?? unlisted };
+    }
+  }
+}

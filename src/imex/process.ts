@@ -1,0 +1,82 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { execa, Options } from 'execa';
+import type { Layout } from './core/layout.ts';
+import { inspectProcess, isAlive, variableOf, type ProcessId } from './proc.ts';
+import { behindWrapper, PLACE_VARIABLE, placeDigest, START_VARIABLE } from './identify.ts';
+import { CHILD_ENVIRONMENT, whyNotStarted } from './programs.ts';
+
+/** A process that is not our child sends no SIGCHLD. */
+const ADOPTED_LOOK_MS = 250;
+
+/** An IMEX that we have spawned or adopted. */
+export interface ImexProcess {
+  /** Undefined if the start has failed. */
+  readonly id: ProcessId | undefined;
+  /** The pod's report ties its connections to this time, so every supervisor must give the same. */
+  readonly startedAt: string | undefined;
+  /** Completes the sentence "nvidia-imex ...". */
+  readonly ended: Promise<string>;
+  signal(signal: NodeJS.Signals): void;
+}
+
+/** Signals go through the child's handle, which the kernel's exit notice closes, so never to a stale pid. */
+export function spawnImex(
+  run: typeof execa,
+  [file, args]: [string, string[]],
+  layout: Layout,
+  output: number | 'ignore',
+): ImexProcess {
+  const startedAt = new Date().toISOString();
+  const child = run(file, args, {
+    // execa's types know only the standard descriptors.
+    stdio: ['ignore', output, output] as Options['stdio'],
+    env: { ...CHILD_ENVIRONMENT, [PLACE_VARIABLE]: placeDigest(layout), [START_VARIABLE]: startedAt },
+    extendEnv: false,
+    reject: false,
+    // The loop decides when and how IMEX ends.
+    cleanup: false,
+    forceKillAfterDelay: false,
+  });
+  const { pid } = child;
+  return {
+    id: pid === undefined ? undefined : { pid, startTime: inspectProcess(pid)?.startTime ?? '' },
+    startedAt,
+    ended: child.then(({ exitCode, signal, code }) => {
+      if (signal) return `exited on ${signal}`;
+      return exitCode === undefined ? whyNotStarted(code) : `exited with code ${exitCode}`;
+    }),
+    // Without a pid, Node would signal our whole process group.
+    signal: (signal) => void (pid !== undefined && child.kill(signal)),
+  };
+}
+
+export function adoptImex(id: ProcessId, onStopOrContinue: (stopped: boolean) => void): ImexProcess {
+  const watch = async (): Promise<string> => {
+    for (let stopped = false; isAlive(id); await sleep(ADOPTED_LOOK_MS)) {
+      const seen = inspectProcess(id.pid);
+      if (seen && stopped !== (seen.state === 'T')) onStopOrContinue((stopped = !stopped));
+    }
+    return 'exited (with a status that only its first supervisor could have read)';
+  };
+  return {
+    id,
+    startedAt: variableOf(id.pid, START_VARIABLE),
+    ended: watch(),
+    signal: (signal) => void (isAlive(id) && signalPid(id.pid, signal)),
+  };
+}
+
+/** A wrapper that does not pass a signal on would die of it, and leave IMEX behind untold. */
+export function signalImex(imex: ImexProcess, configPath: string, signal: NodeJS.Signals): void {
+  const inner = imex.id && isAlive(imex.id) ? behindWrapper(imex.id.pid, configPath) : undefined;
+  if (inner) signalPid(inner, signal);
+  if (!inner || signal === 'SIGCONT' || signal === 'SIGKILL') imex.signal(signal);
+}
+
+function signalPid(pid: number, signal: NodeJS.Signals): void {
+  try {
+    process.kill(pid, signal);
+  } catch {
+    // It has just ended.
+  }
+}

@@ -1,0 +1,220 @@
+import type { Layout } from '../../imex/core/layout.ts';
+import type { RestartReason } from './measurement.ts';
+import { LATE_MS, LONGEST_UNSEEN_MS, QUERY_DEADLINE_MS, QUERY_PATIENCE_MS, QUERY_PERIOD_MS } from '../../timing.ts';
+import { NO_CONNECTIONS, type Connections } from './connections.ts';
+import { afterAnswer, noSignals, type Signals } from './signals.ts';
+
+const FIRST_QUERY_GAP_MS = 25;
+const LONGEST_EAGER_GAP_MS = 500;
+/** The end of the patience for an answer. It starts only when we are awake, so an answer that has come is read. */
+const LAST_LOOK_MS = 500;
+const EAGER_FOR_MS = 60_000;
+/** With each answer, this much is left of the slowest before it. */
+const SLOWNESS_KEPT = 0.9;
+
+export type QueryResult =
+  | { kind: 'answer'; state: string }
+  | { kind: 'timeout' }
+  | { kind: 'failure'; detail: string }
+  /** The query could not be made, which says nothing about IMEX. */
+  | { kind: 'unasked'; detail: string };
+
+export interface Answer {
+  state: string;
+  /** Since when every answer has been READY. */
+  readySince: number | undefined;
+}
+
+/** What we last saw of a running child. */
+export type Contact =
+  | { kind: 'starting' }
+  /** Taken over from an earlier supervisor, with the last answer that it has noted, and not asked yet. */
+  | { kind: 'adopted'; answer: Answer | undefined }
+  | { kind: 'answered'; answer: Answer }
+  /** One query has failed. The answer stands while another is made at once. */
+  | { kind: 'doubted'; answer: Answer }
+  /** No query can be made. That is our trouble, so the answer stands. */
+  | { kind: 'unseen'; answer: Answer; detail: string; since: number }
+  /** The same, for so long that the entry no longer vouches for it. */
+  | { kind: 'long-unseen'; answer: Answer; detail: string }
+  | { kind: 'silent'; detail: string }
+  | { kind: 'stopped' }
+  | { kind: 'resumed' };
+
+export interface Running {
+  phase: 'running';
+  pid: number;
+  /** What it fixed at its start. Undefined for one that was adopted with no record, until the files have shown it. */
+  startedWith: Pick<Layout, 'identity' | 'nodes'> | undefined;
+  startedAt: number;
+  /** The furthest that it has come. An answer proves that its SIGUSR1 handler is installed. */
+  stage: 'spawned' | 'answering' | 'ready';
+  contact: Contact;
+  /** From the first query without an answer to the last, or the moment of a stop. */
+  silence: { since: number; seenAt: number } | undefined;
+  /** The result of any query but the one in flight is stale. */
+  query:
+    | { kind: 'due'; at: number }
+    | { kind: 'in-flight'; id: number; startedAt: number; lookAt: number; isLastLook: boolean };
+  /** How long recent answers have taken. */
+  slowestMs: number;
+  /** When it started or resumed, for as long as it has not answered READY since. */
+  eagerSince: number | undefined;
+  signals: Signals;
+  connections: Connections;
+}
+
+export type StopCause = Exclude<RestartReason, 'exited'> | 'no-slot' | 'shutdown';
+
+export type Child =
+  | { phase: 'absent'; startAt: number }
+  /** Waiting for the check of the command port, or for the outcome of a spawn. */
+  | { phase: 'preparing' }
+  | { phase: 'prepared'; at: number }
+  | Running
+  | { phase: 'terminating'; pid: number; startedAt: number; cause: StopCause; killAt: number | undefined };
+
+/** What a child has started with when that is no layout that it could go on with. */
+export const NO_LAYOUT = { identity: '', nodes: [] };
+
+export function sameStart(before: Running['startedWith'], { identity, nodes }: Layout): boolean {
+  return before?.identity === identity && (before.nodes === nodes || before.nodes.join() === nodes.join());
+}
+
+export function started(pid: number, startedWith: Running['startedWith'], now: number): Running {
+  return {
+    phase: 'running',
+    pid,
+    startedWith,
+    startedAt: now,
+    stage: 'spawned',
+    contact: { kind: 'starting' },
+    silence: undefined,
+    query: { kind: 'due', at: now + FIRST_QUERY_GAP_MS },
+    slowestMs: 0,
+    eagerSince: now,
+    signals: noSignals({ opensAt: now }),
+    connections: NO_CONNECTIONS,
+  };
+}
+
+/** The answer that stands, if one does. */
+export function answerOf(child: Child): Answer | undefined {
+  return child.phase === 'running' && 'answer' in child.contact ? child.contact.answer : undefined;
+}
+
+/** Takes in whether `/proc` shows the child as stopped. */
+export function afterRunState(child: Running, stopped: boolean, now: number): Running {
+  if (stopped === (child.contact.kind === 'stopped')) return child;
+  if (!stopped) {
+    return {
+      ...child,
+      contact: { kind: 'resumed' },
+      silence: undefined,
+      eagerSince: now,
+      query: { kind: 'due', at: now },
+    };
+  }
+  const silence = child.silence ?? { since: now, seenAt: now };
+  return { ...child, contact: { kind: 'stopped' }, silence, query: { kind: 'due', at: Infinity } };
+}
+
+export function withQuery(child: Running, id: number, now: number): Running {
+  const isAwaited = answerOf(child) && child.contact.kind !== 'adopted';
+  const lookAt = isAwaited ? now + patienceOf(child) - LAST_LOOK_MS : Infinity;
+  return { ...child, query: { kind: 'in-flight', id, startedAt: now, lookAt, isLastLook: false } };
+}
+
+function patienceOf({ slowestMs }: Running): number {
+  return Math.max(QUERY_PATIENCE_MS, 2 * slowestMs);
+}
+
+/** After the last look the child is not Ready, but the query goes on, since a slow answer is still an answer. */
+export function afterWaiting(child: Running, now: number): Running {
+  const { query } = child;
+  if (query.kind !== 'in-flight') return child;
+  const wasFrozen = now - query.lookAt > LATE_MS;
+  if (wasFrozen || !query.isLastLook) {
+    const lookAt = now + (wasFrozen ? patienceOf(child) : LAST_LOOK_MS);
+    return { ...child, query: { ...query, lookAt, isLastLook: true } };
+  }
+  return { ...child, contact: silentFor(patienceOf(child)), query: { ...query, lookAt: Infinity } };
+}
+
+function silentFor(ms: number): Contact {
+  return { kind: 'silent', detail: `no answer within ${Math.round(ms / 1000)} s` };
+}
+
+export function afterQuery(child: Running, id: number, result: QueryResult, now: number): Running {
+  if (child.query.kind !== 'in-flight' || child.query.id !== id) return child;
+  const { startedAt } = child.query;
+  const next = afterResult(child, id, result, startedAt, now);
+  const atOnce = next.contact.kind === 'doubted' || ('afterQuery' in next.signals.window && result.kind === 'answer');
+  return { ...next, query: { kind: 'due', at: atOnce ? now : nextQueryTime(next, startedAt, now) } };
+}
+
+function afterResult(child: Running, id: number, result: QueryResult, startedAt: number, now: number): Running {
+  switch (result.kind) {
+    case 'answer':
+      return answered(child, id, result.state, now - startedAt, now);
+    case 'unasked':
+      return { ...child, contact: unasked(child, result.detail, now), silence: undefined };
+    case 'failure':
+      if (child.stage === 'spawned') return { ...child, contact: { kind: 'starting' } };
+      return doubted(child) ?? silent(child, { kind: 'silent', detail: result.detail }, startedAt, now);
+    case 'timeout':
+      if (now - startedAt > QUERY_DEADLINE_MS + LATE_MS) return doubted(child) ?? child;
+      return silent(
+        child,
+        child.contact.kind === 'silent' ? child.contact : silentFor(QUERY_DEADLINE_MS),
+        startedAt,
+        now,
+      );
+  }
+}
+
+function answered(child: Running, id: number, state: string, tookMs: number, now: number): Running {
+  const ready = state === 'READY';
+  const readySince = ready ? (answerOf(child)?.readySince ?? now) : undefined;
+  return {
+    ...child,
+    stage: ready || child.stage === 'ready' ? 'ready' : 'answering',
+    contact: { kind: 'answered', answer: { state, readySince } },
+    silence: undefined,
+    slowestMs: Math.max(Math.min(tookMs, QUERY_DEADLINE_MS), child.slowestMs * SLOWNESS_KEPT),
+    eagerSince: ready ? undefined : child.eagerSince,
+    signals: afterAnswer(child.signals, id, now),
+  };
+}
+
+/** Undefined if there is no answer to doubt, or if it is doubted already. */
+function doubted(child: Running): Running | undefined {
+  const answer = answerOf(child);
+  if (!answer || child.contact.kind === 'doubted' || child.contact.kind === 'long-unseen') return undefined;
+  return { ...child, contact: { kind: 'doubted', answer } };
+}
+
+function silent(child: Running, contact: Contact, startedAt: number, now: number): Running {
+  // Start-up is not silence, however long it takes.
+  if (child.stage === 'spawned') return { ...child, contact };
+  const since = child.silence?.since ?? Math.max(startedAt, now - QUERY_DEADLINE_MS);
+  return { ...child, contact, silence: { since, seenAt: now } };
+}
+
+function unasked(child: Running, detail: string, now: number): Contact {
+  const { contact } = child;
+  const answer = answerOf(child);
+  if (!answer) return { kind: 'silent', detail };
+  if (contact.kind === 'answered') return { kind: 'doubted', answer };
+  const since = contact.kind === 'unseen' ? contact.since : now;
+  if (contact.kind === 'long-unseen' || now - since >= LONGEST_UNSEEN_MS)
+    return { kind: 'long-unseen', answer, detail };
+  return { kind: 'unseen', answer, detail, since };
+}
+
+function nextQueryTime({ eagerSince, contact }: Running, startedAt: number, now: number): number {
+  if (eagerSince === undefined || now - eagerSince > EAGER_FOR_MS) return startedAt + QUERY_PERIOD_MS;
+  // Until the port opens, a query is only a TCP connect. After that it costs a process.
+  const share = contact.kind === 'starting' ? 16 : 4;
+  return now + Math.min(Math.max((now - eagerSince) / share, FIRST_QUERY_GAP_MS), LONGEST_EAGER_GAP_MS);
+}

@@ -1,0 +1,125 @@
+import type { NodeView } from './core/node-view.ts';
+import { healthOf } from './core/explain.ts';
+import { failureOf, nextStep, type Action, type SupervisionRules } from './core/next-step.ts';
+import { isBeingAdopted } from './core/record.ts';
+import { afterEvent, type ChildEvent, type Supervision } from './core/supervision.ts';
+import { LONGEST_SLEEP_MS } from '../timing.ts';
+import { messageOf } from '../text/printable.ts';
+import type { Actions } from './actions.ts';
+import type { Keeper } from './keeper.ts';
+import type { RecordFile } from './record-file.ts';
+import type { MemberSource, Wake } from './source.ts';
+import type { StateFile } from './state-file.ts';
+import type { Viewer } from './view.ts';
+
+export interface LoopParts {
+  rules: SupervisionRules;
+  /** `INITIAL`, or that of an adoption. */
+  state: Supervision;
+  source: MemberSource;
+  actions: Pick<Actions, 'start' | 'observe' | 'perform' | 'output'>;
+  viewer: Pick<Viewer, 'update'>;
+  stateFile: Pick<StateFile, 'renew'>;
+  /** Why `check` cannot learn this node's health, if it cannot. */
+  probeError: () => string | undefined;
+  recordFile: Pick<RecordFile, 'save'>;
+  keeper: Pick<Keeper, 'heartbeat'> | undefined;
+}
+
+/** The daemon's one loop. Everything else stores what it has learnt, and wakes it. */
+export class Loop {
+  /** As of the last turn. */
+  view: NodeView;
+  turnedAt = -Infinity;
+  readonly #parts: LoopParts;
+  readonly #events: ChildEvent[] = [];
+  #state: Supervision;
+  #next: { at: number; cancel: () => void } | undefined;
+  #onChildGone: (() => void) | undefined;
+
+  /** Starts the source, and makes the first turn. */
+  constructor(parts: LoopParts) {
+    this.#parts = parts;
+    this.#state = parts.state;
+    parts.source.start(this.wake);
+    parts.actions.start((event) => this.#take(event));
+    this.view = this.#turn();
+  }
+
+  #turn(): NodeView {
+    const { source, actions, viewer, stateFile, probeError, recordFile, keeper } = this.#parts;
+    const now = performance.now();
+    // Before anything that could throw, so that there always is a next turn.
+    this.#next?.cancel();
+    this.#next = undefined;
+    this.#turnBy(now + LONGEST_SLEEP_MS);
+    this.turnedAt = now;
+
+    const observed = source.observe(now);
+    const { placement, arriving } = observed;
+    this.#events.push({ kind: 'placement', placement, arriving }, ...actions.observe());
+    this.#turnBy(this.#stepChild(now));
+    this.#turnBy(now + actions.output.copy());
+    const state = this.#state;
+    const view = (this.view = viewer.update(state, healthOf(state, probeError()), observed, now));
+    if (!('pid' in state.child)) this.#onChildGone?.();
+    recordFile.save(state, view, now);
+    if (!isBeingAdopted(state)) {
+      stateFile.renew(view, now);
+      this.#turnBy(source.publish(view, now));
+    }
+    keeper?.heartbeat(now);
+    return view;
+  }
+
+  /** Acts until there is nothing left to do now. Returns when there will be. */
+  #stepChild(now: number): number {
+    for (;;) {
+      for (const event of this.#events.splice(0)) this.#state = afterEvent(this.#state, event, now);
+      const step = nextStep(this.#state, this.#parts.rules, now);
+      if (!step.action) return step.wakeAt;
+      this.#state = step.state;
+      this.#perform(step.action);
+    }
+  }
+
+  #perform(action: Action): void {
+    const failed = (error: unknown): ChildEvent | undefined => failureOf(action, messageOf(error));
+    try {
+      const { now, later } = this.#parts.actions.perform(action);
+      if (now) this.#events.push(now);
+      void later?.catch(failed).then((event) => event && this.#take(event));
+    } catch (error) {
+      const event = failed(error);
+      if (!event) throw error;
+      this.#events.push(event);
+    }
+  }
+
+  #take(event: ChildEvent): void {
+    this.#events.push(event);
+    this.wake();
+  }
+
+  /** Resolves when IMEX has ended. */
+  endChild(): Promise<void> {
+    this.#take({ kind: 'shutdown' });
+    return new Promise((resolve) => (this.#onChildGone = resolve));
+  }
+
+  readonly wake: Wake = (restMs = 0) => this.#turnBy(this.turnedAt + restMs);
+
+  #turnBy(at: number): void {
+    if (this.#next && this.#next.at <= at) return;
+    this.#next?.cancel();
+    const waitMs = Math.ceil(at - performance.now());
+    const turn = (): void => void this.#turn();
+    if (waitMs > 0) {
+      const timer = setTimeout(turn, waitMs);
+      this.#next = { at, cancel: () => clearTimeout(timer) };
+    } else {
+      const immediate = setImmediate(turn);
+      this.#next = { at: -Infinity, cancel: () => clearImmediate(immediate) };
+    }
+  }
+}

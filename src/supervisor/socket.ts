@@ -1,0 +1,72 @@
+// RUNTIME_DIR/socket serves the HTTP routes to commands on this node, with or without an HTTP port.
+import { closeSync, existsSync, openSync, rmSync } from 'node:fs';
+import { get, type IncomingMessage, type Server } from 'node:http';
+import { basename } from 'node:path';
+import { json } from 'node:stream/consumers';
+import type { NodeView } from './core/node-view.ts';
+import { SOCKET_DEADLINE_MS } from '../timing.ts';
+import { Troubles, type Log } from '../text/log.ts';
+import { createRouteServer, type Routes } from './http.ts';
+import { unwritable } from '../imex/replace-file.ts';
+import { runtimeFiles } from './runtime-files.ts';
+
+const LOOK_GAP_MS = 5000;
+
+/** A socket's address holds only 107 bytes, so it goes through a descriptor of the folder. */
+function shortAddress(runtimeDir: string): { address: string; release: () => void } {
+  const folder = openSync(runtimeDir, 'r');
+  const address = `/proc/self/fd/${folder}/${basename(runtimeFiles(runtimeDir).socket)}`;
+  return { address, release: () => closeSync(folder) };
+}
+
+/** Listens, and does so again if the socket could not be made or is removed. */
+export function serveSocket(runtimeDir: string, reply: Routes, log: Log): { isOpen(): boolean; close(): void } {
+  const path = runtimeFiles(runtimeDir).socket;
+  const troubles = new Troubles(log, 'SocketUnavailable');
+  const warn = (error: unknown): void =>
+    void troubles.set([`${unwritable(path, error).message}, so commands on this node cannot ask the supervisor`]);
+  let open: { server: Server; release: () => void } | undefined;
+  const close = (): void => {
+    open?.server.close();
+    open?.release();
+    open = undefined;
+  };
+  const isOpen = (): boolean => open?.server.listening === true && existsSync(path);
+  const ensure = (): void => {
+    if (isOpen()) return;
+    try {
+      close();
+      rmSync(path, { force: true });
+      const { address, release } = shortAddress(runtimeDir);
+      open = { server: createRouteServer(reply).on('error', warn), release };
+      // Whoever may read the state file may ask.
+      open.server.listen({ path: address, readableAll: true, writableAll: true }, () => troubles.set([]));
+    } catch (error) {
+      warn(error);
+    }
+  };
+  ensure();
+  setInterval(ensure, LOOK_GAP_MS);
+  return { isOpen, close };
+}
+
+/** The running supervisor's view. Rejects, with the system's `code` if there is one, when none answers in time. */
+export async function askSupervisor(runtimeDir: string): Promise<NodeView> {
+  const { address, release } = shortAddress(runtimeDir);
+  try {
+    const request = {
+      socketPath: address,
+      path: '/status',
+      agent: false,
+      signal: AbortSignal.timeout(SOCKET_DEADLINE_MS),
+    };
+    const response = await new Promise<IncomingMessage>((resolve, reject) => get(request, resolve).on('error', reject));
+    return (await json(response)) as NodeView;
+  } catch (error) {
+    const { code } = error as NodeJS.ErrnoException;
+    const why = code === 'ABORT_ERR' ? `none within ${SOCKET_DEADLINE_MS / 1000} s` : (code ?? 'not a view');
+    throw Object.assign(new Error(`${runtimeFiles(runtimeDir).socket} gives no answer (${why})`), { code });
+  } finally {
+    release();
+  }
+}

@@ -1,0 +1,115 @@
+import type { Health, Reason } from './core/health.ts';
+import type { Tally } from './core/measurement.ts';
+import type { NodeView } from './core/node-view.ts';
+import { answerOf } from './core/child.ts';
+import { connectionTo, describeConnection, NO_CONNECTIONS } from './core/connections.ts';
+import { dueSignal } from './core/signals.ts';
+import type { Supervision } from './core/supervision.ts';
+import { Troubles, type Log } from '../text/log.ts';
+import { shortened } from '../text/printable.ts';
+import type { StderrLog } from '../text/stderr-log.ts';
+import { VERSION } from '../version.ts';
+import type { Actions } from './actions.ts';
+import type { Observation } from './source.ts';
+import type { Remembered } from './succession.ts';
+
+const FAULTS: Reason[] = [
+  'WaitingForSlot',
+  'IMEXNotReady',
+  'IMEXStopped',
+  'IMEXUnresponsive',
+  'IMEXExited',
+  'FilesUnwritable',
+];
+
+const LONGEST_HISTORY = 6;
+const LONGEST_REMEMBERED_MESSAGE = 400;
+
+export interface ViewerOptions {
+  /** What never changes. */
+  fixed: Pick<NodeView, 'node' | 'domain' | 'configDir' | 'hostsFile' | 'supervisorRestarts'>;
+  /** From the last supervisor. */
+  remembered: Remembered | undefined;
+  actions: Pick<Actions, 'lastSignal' | 'imexStartedAt'>;
+  tally: Tally;
+  log: Log & Pick<StderrLog, 'dropped'>;
+}
+
+/** Puts the node's view together, and logs what has changed in it. */
+export class Viewer {
+  readonly #options: ViewerOptions;
+  readonly #unconnected: Troubles;
+  readonly #unknown: Troubles;
+  #last: (Remembered & { message?: string }) | undefined;
+
+  constructor(options: ViewerOptions) {
+    this.#options = options;
+    this.#unconnected = new Troubles(options.log, 'PeerUnconnected');
+    this.#unknown = new Troubles(options.log, 'ConnectionsUnknown');
+    this.#last = options.remembered;
+  }
+
+  update({ child, layout, foreign }: Supervision, health: Health, observed: Observation, now: number): NodeView {
+    const { fixed, actions, tally, log } = this.#options;
+    const last = this.#last;
+    const { reason, message } = health;
+    const changed = last?.reason !== reason;
+    const at = new Date().toISOString();
+    const change = { at, reason, message: shortened(message, LONGEST_REMEMBERED_MESSAGE) };
+    const history = last?.history ?? [];
+    const connections = child.phase === 'running' ? child.connections : NO_CONNECTIONS;
+    const view: NodeView = {
+      version: VERSION,
+      ...fixed,
+      index: layout?.self.index ?? null,
+      position: layout?.self.position ?? null,
+      address: layout?.self.address ?? null,
+      ...health,
+      since: changed ? at : last.since,
+      secondsToReady: last?.secondsToReady ?? (health.ready ? Math.round(now) / 1000 : null),
+      child:
+        'pid' in child
+          ? {
+              pid: child.pid,
+              startedAt: last?.child?.pid === child.pid ? last.child.startedAt : (actions.imexStartedAt ?? at),
+              state: answerOf(child)?.state ?? null,
+              version: connections.version ?? null,
+            }
+          : null,
+      foreignImex: foreign,
+      peers: (layout?.peers ?? []).map((peer) => ({
+        index: peer.index,
+        position: peer.position,
+        node: peer.node,
+        address: peer.address,
+        status: peer.ready === undefined ? 'Unknown' : peer.ready ? 'Ready' : 'NotReady',
+        connection: connectionTo(peer, connections, now),
+      })),
+      connectionsUnknown: connections.unknown ?? null,
+      imexRestarts: tally.of('restart').reduce((sum, { count }) => sum + count, 0),
+      history: changed && reason !== 'Joining' ? [...history, change].slice(-LONGEST_HISTORY) : history,
+      droppedLogLines: log.dropped(),
+      lastSignal: actions.lastSignal ?? last?.lastSignal ?? null,
+      signalPending: child.phase === 'running' && dueSignal(child.signals) !== undefined,
+      lastApiContact: observed.lastApiContact === undefined ? null : new Date(observed.lastApiContact).toISOString(),
+      peersFile: observed.peersFile ?? null,
+    };
+    this.#logChanges(view);
+    return (this.#last = view);
+  }
+
+  #logChanges({ reason, message, ready, peers, connectionsUnknown: unknown }: NodeView): void {
+    const { log } = this.#options;
+    if (reason !== this.#last?.reason || message !== this.#last.message) {
+      // The steps of a join are details, and the source itself warns of what holds one up.
+      const line = reason === 'Joining' ? log.debug : FAULTS.includes(reason) ? log.warn : log.info;
+      line(reason, message, { ready });
+    }
+    this.#unknown.set(unknown ? [`${unknown}; this does not affect readiness`] : []);
+    this.#unconnected.set(
+      peers.map((peer) =>
+        peer.connection && peer.connection !== 'CONNECTED' ? describeConnection(peer, peer.connection) : undefined,
+      ),
+    );
+  }
+}

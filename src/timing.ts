@@ -1,0 +1,78 @@
+// Durations that depend on each other, in milliseconds. test/unit/timing.test.ts holds their rules.
+
+/** What others have fixed. */
+export const GIVEN = {
+  /** IMEX drops a SIGUSR1 that comes this soon after the last one that it handled. */
+  imexSignalWindowMs: 5000,
+  /** The driver's pod. */
+  gracePeriodMs: 30_000,
+  probeTimeoutMs: 10_000,
+} as const;
+
+/** The loop turns at least this often, to renew the state file and to look at the hosts file. */
+export const LONGEST_SLEEP_MS = 2000;
+export const STATE_RENEWAL_MS = 3000;
+export const STATE_LIFETIME_MS = 10_000;
+export const LONGEST_LOOP_AGE_MS = 10_000;
+
+export const QUERY_PERIOD_MS = 2000;
+/** An answer is overdue after this long, or after twice as long as recent ones have taken. */
+export const QUERY_PATIENCE_MS = 2800;
+export const QUERY_DEADLINE_MS = GIVEN.probeTimeoutMs;
+/** How long the entry stays Ready on an old answer while no query can be made. */
+export const LONGEST_UNSEEN_MS = 60_000;
+/** A deadline that is noticed this much too late shows that the supervisor was frozen, and says nothing about IMEX. */
+export const LATE_MS = 1000;
+export const SIGNAL_WINDOW_MS = GIVEN.imexSignalWindowMs + 50;
+
+/** A signal waits this long after the last new address for another: with no daemon on its way, and with one. */
+export const HOLD_MS = { alone: 400, arriving: 3000 } as const;
+export const LONGEST_HOLD_MS = 5000;
+
+/** Between questions about connections, while all are up. */
+export const CONNECTIONS_PERIOD_MS = 15_000;
+/** The same while one is not. */
+export const CONNECTIONS_RETRY = { firstMs: 250, longestMs: 3000 } as const;
+export const CONNECTIONS_DEADLINE_MS = 10_000;
+/** How long a new connection may take. The peer's own SIGUSR1 may wait for its window, or be held. */
+export const NEW_PEER_PATIENCE_MS = 10_000;
+
+/** The keeper's own durations are in bin/compute-domain-daemon. */
+export const HEARTBEAT_MS = 3000;
+/** `check` asks the supervisor when the state file is stale, and IMEX itself when that gives no answer. */
+export const SOCKET_DEADLINE_MS = 2000;
+export const CHECK_QUERY_DEADLINE_MS = 7000;
+
+export const TERMINATION_GRACE_MS = 15_000;
+export const LEAVE_DEADLINE_MS = 17_000;
+export const SHUTDOWN_DEADLINE_MS = 19_000;
+
+export interface BackoffRange {
+  firstMs: number;
+  longestMs: number;
+}
+
+/** The wait after so many failures in a row: none after none, and then twice the last. */
+export function backoff(failures: number, { firstMs, longestMs }: BackoffRange): number {
+  return failures > 0 ? Math.min(firstMs * 2 ** (failures - 1), longestMs) : 0;
+}
+
+/** After API errors. `chance` is in [0, 1) and keeps daemons out of lockstep. */
+export function apiBackoff(failures: number, chance: number, retryAfterMs = 0): number {
+  const ceiling = backoff(failures, { firstMs: 200, longestMs: 5000 });
+  return Math.max(ceiling * (0.5 + chance / 2), retryAfterMs * (1 + chance / 2));
+}
+
+/** Probes of a member whose pod is unready. One that accepts is most likely waiting for the kubelet's next probe. */
+export const MEMBER_PROBE_DEADLINE_MS = 2000;
+export const MEMBER_PROBE_PERIOD_MS = 2000;
+export const MEMBER_PROBE_PERIOD_ALIVE_MS = 5000;
+/** How long a daemon's own probes must agree before it changes another's entry. After a longer gap they start again. */
+export const PORT_EVIDENCE_MS = 10_000;
+export const PORT_EVIDENCE_GAP_MS = 5000;
+/** A replacement acts on its reservation of a dead member only while that is fresh, and a rival waits for longer. */
+export const RESERVATION_FRESH_MS = 5000;
+export const RESERVATION_PATIENCE_MS = 15_000;
+/** An entry that keeps being taken away comes back ever more slowly, and its peers wait for longer than that. */
+export const RETURN_DELAY: BackoffRange = { firstMs: 500, longestMs: 8000 };
+export const RETURN_GRACE_MS = 15_000;

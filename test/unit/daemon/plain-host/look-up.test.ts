@@ -1,7 +1,0 @@
-import assert from 'node:assert/strict';
-import { test } from 'node:test';
-import { lookUpName } from '../../../../src/daemon/plain-host/look-up.ts';
-
-test("the system's resolver is understood", async () => {
-  assert.ok((await lookUpName('localhost', new AbortController().signal)).addresses.includes('127.0.0.1'));
-});

@@ -1,0 +1,120 @@
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import fc from 'fast-check';
+import { connectivityOf } from '../../../../src/domain/core/connectivity.ts';
+import { membersOf } from '../../../../src/domain/core/members.ts';
+import { ago, domain, entry, pod, rack, report, vouching } from '../cluster-facts.ts';
+
+const judge = (parts) => {
+  const facts = domain(parts);
+  return connectivityOf(membersOf(facts).members, facts.whyNoPods);
+};
+/** Of a pair whose `b` vouches for `a`, and whose `a` has this pod. */
+const withA = (more) => judge(rack('x', ['a', 'b'], { spoil: { a: more } }));
+const said = ({ state, reason }) => `${state}${reason ? `: ${reason}` : ''}`;
+const TO_B = { b: 'CONNECTED' };
+
+test('a domain is Connected exactly when all have vouched for all, and Broken when anyone says otherwise', () => {
+  const nodes = ['a', 'b', 'c'];
+  const word = fc.constantFrom('CONNECTED', 'CONNECTED', 'CONNECTED', 'CONNECTED', 'RECOVERING', undefined);
+  fc.assert(
+    fc.property(fc.array(word, { minLength: 6, maxLength: 6 }), (words) => {
+      const pods = nodes.map((node, at) => {
+        const links = nodes.filter((peer) => peer !== node).map((peer, nth) => [peer, words[at * 2 + nth]]);
+        return pod(node, { report: vouching(Object.fromEntries(links.filter(([, status]) => status))) });
+      });
+      const { state, broken, evidence } = judge({ cliqueEntries: nodes.map((node) => entry(node)), pods });
+      assert.equal(
+        state,
+        words.includes('RECOVERING') ? 'Broken' : words.includes(undefined) ? 'Unknown' : 'Connected',
+      );
+      const times = (status) => words.filter((one) => one === status).length;
+      assert.equal(broken.length, times('RECOVERING'));
+      assert.equal(
+        [...evidence.values()].reduce((sum, { connected }) => sum + connected, 0),
+        times('CONNECTED'),
+      );
+    }),
+    { numRuns: 500 },
+  );
+});
+
+test('what is no evidence gives Unknown, with the node and the reason', () => {
+  const elsewhere = [{ node: 'b', address: '127.0.0.8', status: 'RECOVERING' }];
+  for (const [more, reason] of [
+    [{ report: undefined }, /no report.*Go daemon/],
+    [{ report: report('IMEXReady') }, /release 0\.1/],
+    [{ report: vouching({}) }, /not yet confirmed a connection to b/],
+    [{ report: vouching(TO_B, { connectionsUnknown: 'the query hangs' }) }, /the query hangs/],
+    [{ report: vouching({}, { connected: elsewhere }) }, /not yet confirmed/],
+    [{ report: vouching({}, { unconnected: elsewhere }) }, /not yet confirmed/],
+    [{ report: vouching(TO_B, { reason: 'IMEXStarting' }) }, /older than the entry/],
+    [{ report: vouching(TO_B, { imexStartedAt: ago(60) }), startedAt: ago(30) }, /older than .* the container/],
+    [{ ready: false, readySince: ago(1) }, /no Ready pod is behind/],
+    [{ terminating: true }, /no Ready pod is behind/],
+    [{ obstacle: { reason: 'Error', message: '', since: null } }, /no Ready pod is behind/],
+    [{ addresses: ['127.0.0.8'] }, /no Ready pod is behind/],
+    [{ node: 'another' }, /no Ready pod is behind/],
+  ]) {
+    const line = said(withA(more));
+    assert.match(line, /^Unknown: on a, /, JSON.stringify(more));
+    assert.match(line, reason);
+  }
+  assert.equal(said(judge({ cliqueEntries: [entry('a')] })), 'Unknown: you may not list pods');
+  assert.equal(said(judge({ cliqueEntries: [], pods: [] })), 'Unknown: there is no living member');
+});
+
+test('a daemon that has just turned Ready vouches before its first probe, but not after a failed one, nor for ever', () => {
+  const unready = (readyFor, unreadyFor) =>
+    withA({ report: vouching(TO_B, { since: ago(readyFor) }), ready: false, readySince: ago(unreadyFor) }).state;
+  assert.deepEqual(
+    [unready(3, 300), unready(8, 2), unready(13, 300), unready(-600, 300)],
+    ['Connected', 'Unknown', 'Unknown', 'Unknown'],
+  );
+});
+
+test('an address counts in any spelling, and a report of the running container counts', () => {
+  const { cliqueEntries, pods } = rack('x', ['a', 'b'], {
+    spoil: {
+      a: { report: vouching({}, { connected: [{ node: 'b', address: 'FD00:0::1' }], imexStartedAt: ago(29) }) },
+      b: { addresses: ['fd00::1'] },
+    },
+  });
+  cliqueEntries[1].address = 'fd00::0001';
+  pods[0].startedAt = ago(30);
+  assert.equal(judge({ cliqueEntries, pods }).state, 'Connected');
+});
+
+test('the word of one end breaks a link, keeps its direction, and stands while the query hangs', () => {
+  const mismatch = { b: 'VERSION_MISMATCH' };
+  for (const written of [
+    vouching(mismatch),
+    vouching(mismatch, { connectionsUnknown: 'the query hangs' }),
+    report('IMEXReady', { unconnected: [{ node: 'b', status: 'VERSION_MISMATCH' }] }),
+  ]) {
+    const { state, broken } = withA({ report: written });
+    assert.deepEqual([state, broken], ['Broken', [{ clique: 'x', from: 'a', to: 'b', status: 'VERSION_MISMATCH' }]]);
+  }
+});
+
+test("release 0.1 calling every peer INVALID blames nobody, as it could not reach its own node's IMEX", () => {
+  const calling = (...nodes) => {
+    const unconnected = nodes.map((node) => ({ node, status: 'INVALID' }));
+    return judge(rack('x', ['a', 'b', 'c'], { spoil: { a: { report: report('IMEXReady', { unconnected }) } } })).state;
+  };
+  assert.deepEqual([calling('b', 'c'), calling('b')], ['Unknown', 'Broken']);
+});
+
+test("the dead, other cliques and nodes with no fabric are nobody's peers", () => {
+  const near = rack('x', ['a', 'b', 'c'], { broken: ['a c', 'c b'], spoil: { c: { dead: true } } });
+  const { state, evidence } = judge({
+    cliqueEntries: [...near.cliqueEntries, entry('far', { clique: 'y' })],
+    statusEntries: [entry('p', { clique: '' }), entry('q', { clique: '' })],
+    pods: [...near.pods, pod('far'), pod('p'), pod('q')],
+  });
+  assert.equal(state, 'Connected');
+  assert.deepEqual(
+    [...evidence].map(([member, { connected, expected }]) => `${member.entry.node} ${connected}/${expected}`),
+    ['p 0/0', 'q 0/0', 'a 1/1', 'b 1/1', 'far 0/0'],
+  );
+});

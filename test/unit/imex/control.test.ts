@@ -1,0 +1,81 @@
+import assert from 'node:assert/strict';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { after, test } from 'node:test';
+import { isAlive } from '../../../sim/host/processes.ts';
+import { temporaryFolder } from '../../../sim/host/reaper.ts';
+import { until } from '../../../sim/until.ts';
+
+// This nvidia-imex-ctl runs its "config file" as a script.
+const folder = temporaryFolder('ctl');
+writeFileSync(join(folder, 'nvidia-imex-ctl'), '#!/bin/sh\n. "$2"\n', { mode: 0o755 });
+process.env.PATH = `${folder}:${process.env.PATH}`;
+const { ControlCommand } = await import('../../../src/imex/control.ts');
+const { ImexQueries } = await import('../../../src/imex/queries.ts');
+
+const commands = [];
+after(() => Promise.all(commands.map((ctl) => ctl.cancel())));
+
+function command(script) {
+  // A name that a shell would split, expand and run.
+  const path = join(folder, `script ${commands.length} * '"$(exit);`);
+  writeFileSync(path, script);
+  const ctl = new ControlCommand(path, ['-q']);
+  commands.push(ctl);
+  return { ctl, path, pids: () => readFileSync(`${path}.pid`, 'utf8').match(/\d+/g) };
+}
+
+const ask = (script) => new ImexQueries(command(script).path).state(60_000);
+
+test(`only a state on the last line is an answer, and READY needs exit code 0`, async () => {
+  assert.deepEqual(await ask('printf "note\\nREADY\\r\\n"'), { kind: 'answer', state: 'READY' });
+  assert.deepEqual(await ask('cat; printf READY'), { kind: 'answer', state: 'READY' });
+  assert.deepEqual(await ask('echo WAITING_FOR_PEERS; exit 1'), { kind: 'answer', state: 'WAITING_FOR_PEERS' });
+  for (const script of ['echo READY; exit 1', 'echo READY; kill -SEGV $$', 'echo NOT READY', 'true']) {
+    assert.equal((await ask(script)).kind, 'failure', script);
+  }
+  assert.equal((await ask('echo READY; kill -KILL $$')).kind, 'unasked', 'as when memory runs out');
+});
+
+test(`cancelling ends a call that ignores SIGTERM, with its children, and the next call works`, async () => {
+  const script = '[ -e "$2.pid" ] && exec echo READY; trap "" TERM; sleep 600 & echo $$ $! >"$2.pid"; wait';
+  const { ctl, pids } = command(script);
+  const result = ctl.run(60_000);
+  const [call, child] = await until(pids, 'the wrapper to start its child');
+  ctl.cancel();
+  assert.deepEqual(await result, { kind: 'timeout' });
+  assert.equal((await ctl.run(60_000)).stdout, 'READY\n');
+  assert.equal(existsSync(`/proc/${call}`), false, 'the call must have been reaped before the next');
+  await until(() => !isAlive(child), 'the child to end');
+});
+
+test('a failure has what the program said, as text', async () => {
+  const result = await ask('printf "no\\033route" >&2; exit 14');
+  assert.match(result.detail, /code 14 and said "no\\u001broute"/);
+});
+
+test("cancelling ends a wrapper's children, though the wrapper has exited", async () => {
+  const { ctl, pids } = command('sleep 600 & echo $! >"$2.pid"');
+  const result = ctl.run(60_000);
+  const [child] = await until(pids, 'the wrapper to start its child');
+  ctl.cancel();
+  assert.deepEqual(await result, { kind: 'timeout' });
+  await until(() => !isAlive(child), 'the child to end');
+});
+
+test('cancelling does not throw when the process has been reaped and its pipes are still open', async () => {
+  const { ctl, pids } = command('setsid sh -c \'echo $0 >"$1"; while echo; do sleep 0.1; done\' $$ "$2.pid" &');
+  const result = ctl.run(60_000);
+  await until(() => pids() && !existsSync(`/proc/${pids()[0]}`), 'the wrapper to be reaped');
+  ctl.cancel();
+  assert.deepEqual(await result, { kind: 'timeout' });
+});
+
+test('endless output ends the call, on either stream', async () => {
+  for (const script of ['yes READY', 'yes >&2'])
+    assert.match((await ask(script)).detail, /killed and said "more than 4 MiB"/);
+});
+
+test('a call that is short of processes says nothing about IMEX', async () => {
+  assert.equal((await ask('echo "sh: 1: Cannot fork" >&2; exit 2')).kind, 'unasked');
+});

@@ -1,0 +1,50 @@
+import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
+import { test } from 'node:test';
+import * as T from '../../src/timing.ts';
+
+const { GIVEN } = T;
+const LAUNCHER = readFileSync(new URL('../../bin/compute-domain-daemon', import.meta.url), 'utf8');
+const KEEPER_PERIOD_MS = 1000 * /^keeper_period=(\d+)/m.exec(LAUNCHER)[1];
+
+const RULES = {
+  'a state file is renewed before it ends, though it counts whole seconds': [
+    T.STATE_RENEWAL_MS + T.LONGEST_SLEEP_MS + T.LATE_MS + 1000,
+    T.STATE_LIFETIME_MS,
+  ],
+  'a sleeping loop passes /livez': [T.LONGEST_SLEEP_MS + T.LATE_MS, T.LONGEST_LOOP_AGE_MS],
+  'a hang is known within 5 s': [T.QUERY_PERIOD_MS + T.QUERY_PATIENCE_MS, 5000],
+  'a query outlasts the patience': [T.QUERY_PATIENCE_MS, T.QUERY_DEADLINE_MS],
+  'a lone join waits less than half a second': [T.HOLD_MS.alone, 500],
+  'the longest hold spans more than one arrival': [T.HOLD_MS.arriving, T.LONGEST_HOLD_MS],
+  'a held signal is sent before a connection is called broken': [T.LONGEST_HOLD_MS, T.NEW_PEER_PATIENCE_MS],
+  'a broken link is found within 30 s': [T.CONNECTIONS_PERIOD_MS + T.CONNECTIONS_DEADLINE_MS, 30_000],
+  'a mended link is found within 5 s': [T.CONNECTIONS_RETRY.longestMs + T.LATE_MS, 5000],
+  'a heartbeat comes in each period of the keeper': [T.HEARTBEAT_MS + T.LONGEST_SLEEP_MS, KEEPER_PERIOD_MS],
+  "check ends before the probe's timeout": [T.SOCKET_DEADLINE_MS + T.CHECK_QUERY_DEADLINE_MS, GIVEN.probeTimeoutMs],
+  "our window covers IMEX's": [GIVEN.imexSignalWindowMs, T.SIGNAL_WINDOW_MS],
+  'a new peer has had its signal before its connection is called broken': [T.SIGNAL_WINDOW_MS, T.NEW_PEER_PATIENCE_MS],
+  'IMEX is killed before the supervisor gives up': [T.TERMINATION_GRACE_MS, T.SHUTDOWN_DEADLINE_MS],
+  'the entry is given up before the supervisor gives up': [T.LEAVE_DEADLINE_MS, T.SHUTDOWN_DEADLINE_MS],
+  'the supervisor ends before the kubelet kills it': [T.SHUTDOWN_DEADLINE_MS, GIVEN.gracePeriodMs],
+  'probes of a member that does not accept leave no gap': [
+    T.MEMBER_PROBE_PERIOD_MS + T.LATE_MS,
+    T.PORT_EVIDENCE_GAP_MS,
+  ],
+  'evidence about ports takes several probes': [2 * T.PORT_EVIDENCE_GAP_MS - 1, T.PORT_EVIDENCE_MS],
+  'a dead node is replaced within 15 s after the timeout, with 5 s for IMEX': [
+    T.MEMBER_PROBE_PERIOD_ALIVE_MS + T.MEMBER_PROBE_DEADLINE_MS + 5000,
+    15_000,
+  ],
+  'a reservation that is in use is not taken over': [T.RESERVATION_FRESH_MS, T.RESERVATION_PATIENCE_MS],
+  'peers wait for the slowest return': [T.RETURN_DELAY.longestMs, T.RETURN_GRACE_MS],
+};
+
+for (const [rule, [shorter, longer]] of Object.entries(RULES)) {
+  test(rule, () => assert.ok(shorter < longer, `${shorter} ms is not less than ${longer} ms`));
+}
+
+test('a backoff doubles up to its limit', () => {
+  const waits = [0, 1, 2, 3, 4, 2000].map((failures) => T.backoff(failures, { firstMs: 100, longestMs: 500 }));
+  assert.deepEqual(waits, [0, 100, 200, 400, 500, 500]);
+});
