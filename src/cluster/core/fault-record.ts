@@ -1,0 +1,138 @@
+// The record of faults that outlasts a daemon's pod. The same JSON is kept in two places: each Event on the
+// ComputeDomain has one fault in an annotation, and the Node has a list of the last few.
+import { compareText } from '../../text/grouping.ts';
+import { shortened } from '../../text/printable.ts';
+
+/** On a Node: a list of faults, oldest first. */
+export const FAULTS_ANNOTATION = 'compute-domain-daemon/faults';
+/** On an Event: one fault. */
+export const FAULT_ANNOTATION = 'compute-domain-daemon/fault';
+/** The `source.component` of every Event that a daemon writes. */
+export const EVENT_SOURCE = 'compute-domain-daemon';
+/** Selects the daemons' Events on ComputeDomains. Add `involvedObject.uid=...` for those of one domain. */
+export const DOMAIN_EVENTS_SELECTOR = `involvedObject.kind=ComputeDomain,source=${EVENT_SOURCE}`;
+
+/** A fault that lasts is written again this often, because the API server drops an Event after an hour. */
+export const FAULT_RENEWAL_MS = 20 * 60_000;
+export const MOST_FAULTS_ON_A_NODE = 10;
+const OLDEST_FAULT_ON_A_NODE_MS = 30 * 24 * 3_600_000;
+const MOST_PEERS = 18;
+const LONGEST_MESSAGE = 500;
+/** Of a namespace and a name with a slash between them. */
+const LONGEST_NAME = 317;
+const LONGEST_ANNOTATION = 128 * 1024;
+
+/** Something that held or broke a job. Times are RFC 3339, by the API server's clock. */
+export interface Fault {
+  /** The reason of a node that is not Ready, `PeerUnconnected`, `ConnectionsUnknown`, `ReleasedUnproved`, and so on. */
+  reason: string;
+  /** The node whose daemon saw it. */
+  node: string;
+  /** The node that is most likely at fault. Null if the evidence does not say, as with one broken link. */
+  culprit: string | null;
+  /** The other ends of the links that it is about. */
+  peers: string[];
+  /** A sentence that names the nodes. */
+  message: string;
+  /** As `namespace/name`. Null for a static daemon. */
+  domain: string | null;
+  /** When it first began. */
+  since: string;
+  /** When it last began again, changed, or was found to go on. */
+  lastSeen: string;
+  /** Null while it lasts, and also if the daemon ended first. */
+  ended: string | null;
+  /** How often it began. */
+  count: number;
+}
+
+/** The part of an Event that the record needs. */
+export interface FaultEvent {
+  metadata?: { annotations?: Record<string, string> };
+}
+
+/**
+ * The faults in a domain's Events, oldest first. A fault has a Warning, and a Normal Event once it has ended. Other
+ * Events are left out.
+ */
+export function faultsInEvents(events: readonly FaultEvent[]): Fault[] {
+  return mergeFaults(events.flatMap(({ metadata }) => readFault(parseJson(metadata?.annotations?.[FAULT_ANNOTATION]))));
+}
+
+/** The faults in a Node's annotation, oldest first. Anybody who may patch Nodes can write it, so junk is left out. */
+export function parseFaults(annotation: string | undefined): Fault[] {
+  const list = parseJson(annotation);
+  return Array.isArray(list) ? mergeFaults(list.slice(-MOST_FAULTS_ON_A_NODE).flatMap(readFault)) : [];
+}
+
+/** Keeps the newest copy of each fault, oldest fault first. It also joins the faults of Events with those of Nodes. */
+export function mergeFaults(faults: readonly Fault[]): Fault[] {
+  const oldestFirst = faults.toSorted(
+    (a, b) => lastChange(a) - lastChange(b) || Number(a.ended !== null) - Number(b.ended !== null),
+  );
+  const newest = new Map(oldestFirst.map((fault) => [`${fault.node} ${fault.reason} ${fault.since}`, fault]));
+  return [...newest.values()].sort((a, b) => compareText(a.lastSeen, b.lastSeen));
+}
+
+/** Whether a daemon has lately found that the fault goes on. It may have gone since then, with its job. */
+export function mayStillLast({ ended, lastSeen }: Fault, now: number): boolean {
+  return ended === null && now - Date.parse(lastSeen) < 1.5 * FAULT_RENEWAL_MS;
+}
+
+export function formatFault(fault: Fault): string {
+  return JSON.stringify(bounded(fault));
+}
+
+/** A Node's annotation with these faults added or brought up to date, and the oldest dropped. */
+export function withFaults(annotation: string | undefined, faults: readonly Fault[], now: number): string {
+  const recent = mergeFaults([...parseFaults(annotation), ...faults]).filter(
+    (fault) => Math.abs(now - lastChange(fault)) < OLDEST_FAULT_ON_A_NODE_MS,
+  );
+  return JSON.stringify(recent.slice(-MOST_FAULTS_ON_A_NODE).map(bounded));
+}
+
+function lastChange({ lastSeen, ended }: Fault): number {
+  return Date.parse(ended ?? lastSeen);
+}
+
+function bounded(fault: Fault): Fault {
+  return { ...fault, peers: fault.peers.slice(0, MOST_PEERS), message: shortened(fault.message, LONGEST_MESSAGE) };
+}
+
+function parseJson(text: string | undefined): unknown {
+  try {
+    return text && text.length <= LONGEST_ANNOTATION ? JSON.parse(text) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function readFault(value: unknown): [Fault] | [] {
+  const fields = (value ?? {}) as Partial<Record<keyof Fault, unknown>>;
+  const { reason, node, culprit, peers, message, domain, count } = fields;
+  const since = readTime(fields.since);
+  if (!isName(reason) || !isName(node) || !since) return [];
+  return [
+    bounded({
+      reason,
+      node,
+      culprit: isName(culprit) ? culprit : null,
+      peers: Array.isArray(peers) ? peers.filter(isName) : [],
+      message: typeof message === 'string' ? message : '',
+      domain: isName(domain) ? domain : null,
+      since,
+      lastSeen: readTime(fields.lastSeen) ?? since,
+      ended: readTime(fields.ended),
+      count: Number.isSafeInteger(count) && Number(count) > 0 ? Number(count) : 1,
+    }),
+  ];
+}
+
+function isName(value: unknown): value is string {
+  return typeof value === 'string' && value !== '' && value.length <= LONGEST_NAME;
+}
+
+function readTime(value: unknown): string | null {
+  const time = typeof value === 'string' && /^\d{4}-\d\d-\d\dT[\d:.Z+-]{9,24}$/.test(value) ? Date.parse(value) : NaN;
+  return Number.isNaN(time) ? null : new Date(time).toISOString();
+}
