@@ -1,5 +1,5 @@
 # NODE_IMAGE needs Node under /usr/local, with npm. BASE_IMAGE needs apt, and a glibc that runs that Node.
-ARG NODE_IMAGE=node:26-trixie-slim
+ARG NODE_IMAGE=node:24-trixie-slim
 ARG BASE_IMAGE=debian:trixie-slim
 
 # Runs on the target's architecture, not the builder's: V8's code cache fits only the Node binary that made it.
@@ -15,10 +15,10 @@ RUN npm run build \
   && chmod -R u=rwX,go=rX /product
 
 FROM ${BASE_IMAGE}
-# Node 25 and later link against libatomic. The launcher starts tini itself, since the pod's command skips ENTRYPOINT.
-# procps is for the runbook's ps and kill.
+# The launcher starts tini itself, since the pod's command skips ENTRYPOINT.
+# procps gives operators ps and kill.
 RUN apt-get update \
-  && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends libatomic1 libstdc++6 procps tini \
+  && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends libstdc++6 procps tini \
   && apt-get clean \
   && rm -rf /var/lib/apt/lists/* \
   && ln -s /opt/compute-domain-daemon/bin/compute-domain-daemon /usr/local/bin/ \

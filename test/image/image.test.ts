@@ -5,6 +5,7 @@ import { after, before, describe, test } from 'node:test';
 import { execa } from 'execa';
 import { parse, parseAllDocuments } from 'yaml';
 import manifest from '../../package.json' with { type: 'json' };
+import { NODE_MAJOR } from '../../scripts/package/runtime.ts';
 import { startCluster } from '../../sim/cluster/cluster.ts';
 import { Api } from '../../sim/control-plane/api.ts';
 import { DRIVER_NAMESPACE, NVIDIA_API, SERVICE_ACCOUNT } from '../../sim/control-plane/driver.ts';
@@ -50,6 +51,12 @@ describe('the image', () => {
     assert.equal(image.config.User ?? '', '');
   });
 
+  test("has the packages' major of Node, as the Dockerfile's default does", async () => {
+    const { stdout } = await execa('chroot', [image.root, '/bin/sh', '-c', 'LD_LIBRARY_PATH=/usr/local/lib node -v']);
+    assert.match(stdout, new RegExp(`^v${NODE_MAJOR}\\.`));
+    assert.match(read(join(CHECKOUT, 'Dockerfile')), new RegExp(`^ARG NODE_IMAGE=node:${NODE_MAJOR}-`, 'm'));
+  });
+
   test('holds the bundle with its licences and SBOM, and no build tool, source or simulation', async (t) => {
     const files = (await execa('find', ['.', '-printf', '/%P\\n'], { cwd: image.root, lines: true })).stdout;
     const tools = /\/s?bin\/(npm|npx|yarn|corepack|tsc|tsx|esbuild|git|make|cc|gcc|[cg]\+\+|ld|python3?|nvidia-.*)$/;
@@ -57,10 +64,6 @@ describe('the image', () => {
     assert.deepEqual(
       files.filter((file) => tools.test(file) || sources.test(file)),
       [],
-    );
-    assert.ok(
-      files.some((file) => file.endsWith('/libatomic.so.1')),
-      'Node 25 and later need libatomic',
     );
 
     const product = join(image.root, 'opt/compute-domain-daemon');
@@ -73,7 +76,7 @@ describe('the image', () => {
     const [all, node, own] = await Promise.all(
       [image.root, join(image.root, 'usr/local/bin/node'), product].map(sizeOf),
     );
-    t.diagnostic(`${all} MiB: Debian ${all - node - own}, Node ${process.version} ${node}, the daemon ${own}`);
+    t.diagnostic(`${all} MiB: Debian ${all - node - own}, Node ${node}, the daemon ${own}`);
   });
 });
 

@@ -4,6 +4,7 @@ import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { execa } from 'execa';
 import { temporaryFolder } from '../../sim/host/reaper.ts';
+import { copyLibraries, shippedNode } from '../../sim/node.ts';
 
 export const CHECKOUT = fileURLToPath(new URL('../..', import.meta.url));
 export const BASE_IMAGE = 'localhost/base';
@@ -21,11 +22,11 @@ export async function requireTools() {
   }
 }
 
-/** This machine's Node and npm, laid out as in Node's official image, and set to reach the same package registry. */
+/** The shipped Node and this machine's npm, laid out as in Node's official image, and set to reach the same package registry. */
 async function addNode(root: string) {
   const prefix = join(root, 'usr/local');
   const npm = dirname(dirname(realpathSync(await output('sh', '-c', 'command -v npm'))));
-  cpSync(process.execPath, join(prefix, 'bin/node'));
+  cpSync(await shippedNode(), join(prefix, 'bin/node'));
   cpSync(npm, join(prefix, 'lib/node_modules/npm'), { recursive: true, verbatimSymlinks: true });
   symlinkSync('../lib/node_modules/npm/bin/npm-cli.js', join(prefix, 'bin/npm'));
   writeFileSync(join(prefix, 'LICENSE'), "Stands in for Node's licence.\n");
@@ -54,11 +55,10 @@ export async function buildImage(buildArguments: Record<string, string>) {
   const baseRoot = await buildah('mount', base);
   // In a mount namespace of its own, so that an interrupted run leaves nothing mounted.
   await execa('unshare', ['--mount', 'mmdebstrap', '--variant=apt', '--mode=root', release, baseRoot]);
+  // The official image's Node is one file. conda-forge's has libraries, which both bases therefore get.
+  await copyLibraries(join(baseRoot, 'usr/local'), await shippedNode());
   await buildah('commit', base, BASE_IMAGE);
   await addNode(baseRoot);
-  if (parseInt(process.versions.node) >= 25) {
-    await buildah('run', '--isolation=chroot', base, 'sh', '-c', 'apt-get update && apt-get install --yes libatomic1');
-  }
   await buildah('commit', '--rm', base, NODE_IMAGE);
 
   const downloads = await output('npm', 'config', 'get', 'cache');
