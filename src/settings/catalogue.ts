@@ -41,6 +41,7 @@ export const CATALOGUE = {
   slots: driver('max-nodes-per-imex-domain', 'MAX_NODES_PER_IMEX_DOMAIN', 'count', 'slots in a clique; the same on all its nodes', '18'),
   gates: driver('feature-gates', 'FEATURE_GATES', 'gates', "the driver's gates, as A=true,B=false"),
   peerNames: site('peer-names', 'PEER_NAMES', 'kind', "scoped; plain to share a clique with older Go daemons; or, with a peers file, listed to give IMEX the list as written", 'scoped'),
+  meshGate: site('mesh-gate', 'MESH_GATE', 'boolean', 'keep the node NotReady until its IMEX is connected to the Ready members', 'true'),
   deadMemberTimeout: site('dead-member-timeout', 'DEAD_MEMBER_TIMEOUT', 'duration', 'how long a member must be silent before it counts as dead; 0 for never', '60s'),
   unresponsiveTimeout: site('imex-unresponsive-timeout', 'IMEX_UNRESPONSIVE_TIMEOUT', 'duration', 'restart IMEX after this long without an answer; 0 for never', '0'),
   imexConfigOverrides: driver('imex-config-overrides', 'IMEX_CONFIG_OVERRIDES', 'pairs', "the driver's KEY=VALUE pairs for IMEX's config; IMEX_SET wins over them"),
