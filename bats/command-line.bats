@@ -47,9 +47,15 @@ refuses() {
   contains "$output" "$(node --print 'require(process.argv[1]).version' "$PROJECT/package.json")"
 }
 
-@test "--help names the commands, and each flag of the contract with its variable" {
+@test "--help names the commands, and none of the daemon's settings" {
   run -0 compute-domain-daemon --help
-  contains "$output" $'\n  run ' $'\n  check ' --cliqueid CLIQUE_ID --compute-domain-uuid COMPUTE_DOMAIN_UUID --node-name NODE_NAME \
+  contains "$output" $'\n  run ' $'\n  check ' $'\n  status '
+  [[ $output != *--cliqueid* ]]
+}
+
+@test "run --help names each flag of the contract with its variable" {
+  run -0 compute-domain-daemon run --help
+  contains "$output" --cliqueid CLIQUE_ID --compute-domain-uuid COMPUTE_DOMAIN_UUID --node-name NODE_NAME \
     --pod-ip POD_IP --max-nodes-per-imex-domain MAX_NODES_PER_IMEX_DOMAIN --feature-gates FEATURE_GATES --logging-format
 }
 

@@ -3,12 +3,12 @@ import { Help, type Command } from 'commander';
 const EXAMPLES = [
   ['status -A --problems', 'what is wrong, in every domain'],
   ['status pod/trainer-0', 'why this job does not start, or hangs'],
-  ['wait training --nodes 18 --connected', 'return once every IMEX reaches every peer'],
+  ['wait job/training --connected', "return once the job's IMEXes all reach each other"],
   ['status --local', "on a node: its view, and IMEX's matrix"],
   ['dump training', 'one .tar.gz for a support ticket'],
 ] as const;
 
-/** The root's help: the commands and examples first, and the daemon's many settings after them. */
+/** The top-level help has the commands and examples. The daemon's many settings are in the help of `run`. */
 export function formatRootHelp(program: Command, help: Help): string {
   if (program.parent) return Help.prototype.formatHelp.call(help, program, help);
   const section = (heading: string, rows: (readonly [string, string])[]): string => {
@@ -17,7 +17,6 @@ export function formatRootHelp(program: Command, help: Help): string {
   };
   const name = program.name();
   const commands = help.visibleCommands(program);
-  const options = help.visibleOptions(program);
   const parts = [
     `Usage: ${name} COMMAND [options]`,
     help.boxWrap(program.description(), help.helpWidth ?? 80),
@@ -26,11 +25,7 @@ export function formatRootHelp(program: Command, help: Help): string {
       commands.map((command) => [command.name(), help.subcommandDescription(command)]),
     ),
     ['Examples:', ...EXAMPLES.flatMap(([words, purpose]) => [`  # ${purpose}`, `  ${name} ${words}`])].join('\n'),
-    `"${name} COMMAND --help" shows a command's own options.`,
-    section(
-      "The daemon's settings:",
-      options.map((option) => [help.optionTerm(option), help.optionDescription(option)]),
-    ),
+    `"${name} COMMAND --help" shows a command's own options.\n"${name} run --help" shows the daemon's settings.\n"${name} --version" prints the version.`,
   ];
   return `${parts.join('\n\n')}\n`;
 }
