@@ -25,10 +25,10 @@ const dropUnusedApis: Plugin = {
 
 rmSync('dist', { recursive: true, force: true });
 
-// The bundle is one function expression, which main.cjs calls. Names are kept, for stack traces.
+// Each bundle is one function expression, which main.cjs calls. Names are kept, for stack traces.
 const { metafile } = await build({
-  entryPoints: ['src/main.ts'],
-  outfile: 'dist/daemon.js',
+  entryPoints: { daemon: 'src/daemon.ts', commands: 'src/main.ts' },
+  outdir: 'dist',
   bundle: true,
   platform: 'node',
   target: 'node20.19',
@@ -51,7 +51,7 @@ writeFileSync('dist/THIRD-PARTY-LICENSES.txt', bundledLicences(metafile));
 writeFileSync('dist/sbom.cdx.json', sbom(metafile));
 
 // V8 refuses a cache that was made under other flags, so it is made by a Node that has none.
-await execaNode('scripts/code-cache.mjs', ['dist/daemon.js'], {
+await execaNode('scripts/code-cache.mjs', Object.keys(metafile.outputs), {
   nodeOptions: [],
   env: { NODE_OPTIONS: '' },
   stdio: 'inherit',
