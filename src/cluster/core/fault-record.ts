@@ -1,6 +1,7 @@
 // The record of faults that outlasts a daemon's pod. The same JSON is kept in two places: each Event on the
 // ComputeDomain has one fault in an annotation, and the Node has a list of the last few.
 import { compareText } from '../../text/grouping.ts';
+import { KIB, parseJsonOrUndefined } from '../../text/limits.ts';
 import { shortened } from '../../text/printable.ts';
 
 /** On a Node: a list of faults, oldest first. */
@@ -14,13 +15,13 @@ export const DOMAIN_EVENTS_SELECTOR = `involvedObject.kind=ComputeDomain,source=
 
 /** A fault that lasts is written again this often, because the API server drops an Event after an hour. */
 export const FAULT_RENEWAL_MS = 20 * 60_000;
-export const MOST_FAULTS_ON_A_NODE = 10;
-const OLDEST_FAULT_ON_A_NODE_MS = 30 * 24 * 3_600_000;
-const MOST_PEERS = 18;
-const LONGEST_MESSAGE = 500;
+export const MAX_FAULTS = 10;
+const MAX_FAULT_AGE_MS = 30 * 24 * 3_600_000;
+const MAX_PEERS = 18;
+const MAX_MESSAGE_LENGTH = 500;
 /** Of a namespace and a name with a slash between them. */
-const LONGEST_NAME = 317;
-const LONGEST_ANNOTATION = 128 * 1024;
+const MAX_NAME_LENGTH = 317;
+const MAX_ANNOTATION_LENGTH = 128 * KIB;
 
 /** Something that held or broke a job. Times are RFC 3339, by the API server's clock. */
 export interface Fault {
@@ -62,7 +63,7 @@ export function faultsInEvents(events: readonly FaultEvent[]): Fault[] {
 /** The faults in a Node's annotation, oldest first. Anybody who may patch Nodes can write it, so junk is left out. */
 export function parseFaults(annotation: string | undefined): Fault[] {
   const list = parseJson(annotation);
-  return Array.isArray(list) ? mergeFaults(list.slice(-MOST_FAULTS_ON_A_NODE).flatMap(readFault)) : [];
+  return Array.isArray(list) ? mergeFaults(list.slice(-MAX_FAULTS).flatMap(readFault)) : [];
 }
 
 /** Keeps the newest copy of each fault, oldest fault first. It also joins the faults of Events with those of Nodes. */
@@ -86,9 +87,9 @@ export function formatFault(fault: Fault): string {
 /** A Node's annotation with these faults added or brought up to date, and the oldest dropped. */
 export function withFaults(annotation: string | undefined, faults: readonly Fault[], now: number): string {
   const recent = mergeFaults([...parseFaults(annotation), ...faults]).filter(
-    (fault) => Math.abs(now - lastChange(fault)) < OLDEST_FAULT_ON_A_NODE_MS,
+    (fault) => Math.abs(now - lastChange(fault)) < MAX_FAULT_AGE_MS,
   );
-  return JSON.stringify(recent.slice(-MOST_FAULTS_ON_A_NODE).map(bounded));
+  return JSON.stringify(recent.slice(-MAX_FAULTS).map(bounded));
 }
 
 function lastChange({ lastSeen, ended }: Fault): number {
@@ -96,15 +97,11 @@ function lastChange({ lastSeen, ended }: Fault): number {
 }
 
 function bounded(fault: Fault): Fault {
-  return { ...fault, peers: fault.peers.slice(0, MOST_PEERS), message: shortened(fault.message, LONGEST_MESSAGE) };
+  return { ...fault, peers: fault.peers.slice(0, MAX_PEERS), message: shortened(fault.message, MAX_MESSAGE_LENGTH) };
 }
 
 function parseJson(text: string | undefined): unknown {
-  try {
-    return text && text.length <= LONGEST_ANNOTATION ? JSON.parse(text) : undefined;
-  } catch {
-    return undefined;
-  }
+  return parseJsonOrUndefined(text, { maxLength: MAX_ANNOTATION_LENGTH });
 }
 
 function readFault(value: unknown): [Fault] | [] {
@@ -129,7 +126,7 @@ function readFault(value: unknown): [Fault] | [] {
 }
 
 function isName(value: unknown): value is string {
-  return typeof value === 'string' && value !== '' && value.length <= LONGEST_NAME;
+  return typeof value === 'string' && value !== '' && value.length <= MAX_NAME_LENGTH;
 }
 
 function readTime(value: unknown): string | null {

@@ -1,49 +1,76 @@
-export type PeerChange = 'addition' | 'replacement' | 'swap';
-export type SignalReason = PeerChange | 'certificates';
-export type SkipReason = 'removal' | 'readiness' | 'fresh_process' | 'merged';
-export type RestartReason = 'exited' | 'identity' | 'unresponsive';
+export const SIGNAL_REASONS = ['addition', 'replacement', 'swap', 'certificates'] as const;
+export const SKIP_REASONS = ['removal', 'readiness', 'fresh_process', 'merged'] as const;
+export const RESTART_REASONS = ['exited', 'identity', 'unresponsive'] as const;
+const DEAD_MEMBER_ACTIONS = ['marked', 'removed', 'suspected', 'refuted', 'declared'] as const;
 
-/** Something that happened and is counted. */
+/** Each silent member adds up to five counts. Past this, those that have stood still for longest are forgotten. */
+const MAX_COUNTS = 200;
+const MAX_NODE_NAME_LENGTH = 253;
+
+export type SignalReason = (typeof SIGNAL_REASONS)[number];
+export type PeerChange = Exclude<SignalReason, 'certificates'>;
+export type SkipReason = (typeof SKIP_REASONS)[number];
+export type RestartReason = (typeof RESTART_REASONS)[number];
+
+/** Something that is counted across supervisors. */
 export type Counted =
   | { kind: 'signal-sent'; reason: SignalReason }
   | { kind: 'signal-skipped'; reason: SkipReason }
   | { kind: 'restart'; reason: RestartReason }
+  | { kind: 'dead-member'; action: (typeof DEAD_MEMBER_ACTIONS)[number]; node?: string };
+
+export type Measurement =
+  | Counted
   /** `code` is 0 when no answer came. */
   | { kind: 'api-request'; verb: string; code: number }
-  | { kind: 'dead-member'; action: 'marked' | 'removed' | 'suspected' | 'refuted' | 'declared'; node?: string };
-
-export type Measurement = Counted | { kind: 'query'; seconds: number };
+  | { kind: 'query'; seconds: number };
 
 export type Measure = (measurement: Measurement) => void;
 
-export type Count<Kind = Counted['kind']> = Counted & { kind: Kind; count: number };
+/** As the supervisor's record stores it. */
+export type Count = Counted & { count: number };
 
-export const QUERY_BUCKETS = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, Infinity];
+export function withCount(counts: readonly Count[], added: Count): Count[] {
+  const before = counts.find((count) => keyOf(count) === keyOf(added));
+  const others = counts.filter((count) => count !== before);
+  return [...others, { ...added, count: added.count + (before?.count ?? 0) }].slice(-MAX_COUNTS);
+}
 
-/** Plain numbers, which a scrape reads. So the library that formats them is loaded only if somebody scrapes. */
+/** The counts in an earlier supervisor's record. One that is damaged is left out. */
+export function readCounts(stored: unknown): Count[] {
+  if (!Array.isArray(stored)) return [];
+  return stored.slice(-MAX_COUNTS).flatMap((item): Count[] => {
+    const { kind, reason, action, node, count } = item ?? {};
+    if (!Number.isSafeInteger(count) || count < 0) return [];
+    if (kind === 'signal-sent' && SIGNAL_REASONS.includes(reason)) return [{ kind, reason, count }];
+    if (kind === 'signal-skipped' && SKIP_REASONS.includes(reason)) return [{ kind, reason, count }];
+    if (kind === 'restart' && RESTART_REASONS.includes(reason)) return [{ kind, reason, count }];
+    if (kind !== 'dead-member' || !DEAD_MEMBER_ACTIONS.includes(action)) return [];
+    // Release 0.1 stored no node.
+    return [{ kind, action, node: typeof node === 'string' ? node.slice(0, MAX_NODE_NAME_LENGTH) : '', count }];
+  });
+}
+
+function keyOf(count: Count): string {
+  return count.kind === 'dead-member' ? `${count.action} ${count.node ?? ''}` : `${count.kind} ${count.reason}`;
+}
+
+/** @deprecated Use `Metrics`. */
 export class Tally {
-  /** For each of `QUERY_BUCKETS`, the queries that took no longer. */
-  readonly queries = { atMost: QUERY_BUCKETS.map(() => 0), seconds: 0 };
-  readonly #counts = new Map<string, Count>();
+  counts: Count[];
+  forward: Measure | undefined;
 
-  /** `counts` are those of an earlier supervisor. */
   constructor(counts: readonly Count[] = []) {
-    for (const count of counts) this.#add(count);
+    this.counts = [...counts];
   }
 
   readonly measure: Measure = (measurement) => {
-    if (measurement.kind !== 'query') return this.#add({ ...measurement, count: 1 });
-    const { seconds } = measurement;
-    this.queries.seconds += seconds;
-    this.queries.atMost = this.queries.atMost.map((count, at) => count + Number(seconds <= (QUERY_BUCKETS[at] ?? 0)));
+    this.forward?.(measurement);
+    if (measurement.kind === 'query' || measurement.kind === 'api-request') return;
+    this.counts = withCount(this.counts, { ...measurement, count: 1 });
   };
 
-  #add({ count, ...counted }: Count): void {
-    const key = JSON.stringify(counted);
-    this.#counts.set(key, { ...counted, count: count + (this.#counts.get(key)?.count ?? 0) });
-  }
-
-  of<Kind extends Counted['kind']>(...kinds: Kind[]): Count<Kind>[] {
-    return [...this.#counts.values()].filter((count): count is Count<Kind> => kinds.includes(count.kind as Kind));
+  of(...kinds: Counted['kind'][]): Count[] {
+    return this.counts.filter(({ kind }) => kinds.includes(kind));
   }
 }

@@ -1,6 +1,5 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import fc from 'fast-check';
 import {
   FAULT_ANNOTATION,
   faultsInEvents,
@@ -9,6 +8,7 @@ import {
   parseFaults,
   withFaults,
 } from '../../../../src/cluster/core/fault-record.ts';
+import { fc } from '../../../property/runs.ts';
 
 const NOW = Date.parse('2026-03-02T10:00:00Z');
 const DAY = 24 * 3600;
@@ -78,6 +78,6 @@ test('whatever an annotation holds, a new fault is added, and what is read is wr
       assert.deepEqual(parseFaults(written).at(-1), fault(0));
       assert.equal(withFaults(written, [], NOW), written);
     }),
-    { seed: 1, numRuns: 200, examples: [['['.repeat(60_000) + ']'.repeat(60_000)]] },
+    { examples: [['['.repeat(60_000) + ']'.repeat(60_000)]] },
   );
 });
