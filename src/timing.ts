@@ -4,6 +4,8 @@
 export const GIVEN = {
   /** IMEX drops a SIGUSR1 that comes this soon after the last one that it handled. */
   imexSignalWindowMs: 5000,
+  /** `nvidia-imex-ctl -N` waits this long for an address that drops packets. */
+  grpcDialMs: 20_000,
   /** The driver's pod. */
   gracePeriodMs: 30_000,
   probeTimeoutMs: 10_000,
@@ -29,13 +31,18 @@ export const SIGNAL_WINDOW_MS = GIVEN.imexSignalWindowMs + 50;
 export const HOLD_MS = { alone: 400, arriving: 3000 } as const;
 export const LONGEST_HOLD_MS = 5000;
 
-/** Between questions about connections, while all are up. */
-export const CONNECTIONS_PERIOD_MS = 15_000;
-/** The same while one is not. */
-export const CONNECTIONS_RETRY = { firstMs: 250, longestMs: 3000 } as const;
-export const CONNECTIONS_DEADLINE_MS = 10_000;
-/** How long a new connection may take. The peer's own SIGUSR1 may wait for its window, or be held. */
-export const NEW_PEER_PATIENCE_MS = 10_000;
+/** Between queries for the matrix, while all links are up. */
+export const MATRIX_PERIOD_MS = 15_000;
+/** The same while one is not. The gap doubles up to `formingMs` while links are expected, and then to `longestMs`. */
+export const MATRIX_RETRY = { firstMs: 250, formingMs: 1000, longestMs: 3000 } as const;
+/** However many commands ask for a fresh matrix, queries begin at least this far apart. */
+export const MATRIX_GAP_MS = 250;
+export const MATRIX_DEADLINE_MS = GIVEN.grpcDialMs + 5000;
+/**
+ * How long a link must be down to be called broken. A new peer's own SIGUSR1 may be held, or wait for its window. At
+ * any other time, a peer's SIGUSR1 restarts its links, and IMEX dials again within 3 s.
+ */
+export const LINK_PATIENCE_MS = { forming: 10_000, formed: 3000 } as const;
 
 /** The keeper's own durations are in bin/compute-domain-daemon. */
 export const HEARTBEAT_MS = 3000;

@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Tally } from '../supervisor/core/measurement.ts';
 import { SHUTDOWN_DEADLINE_MS } from '../timing.ts';
@@ -12,12 +13,14 @@ import { openCluster } from '../cluster/open.ts';
 import { keepHeapSmall } from '../supervisor/heap.ts';
 import { routes, serveHttp } from '../supervisor/http.ts';
 import { ImexFiles } from '../imex/files.ts';
+import { obstacleToPrivateHosts } from '../imex/private-hosts.ts';
+import { makeConfig } from '../imex/template.ts';
 import { imexFilePaths } from '../imex/programs.ts';
 import { findKeeper, SWAP, type Keeper } from '../supervisor/keeper.ts';
 import { Loop } from '../supervisor/loop.ts';
 import { openPlainHost } from '../host/open.ts';
 import { RecordFile } from '../supervisor/record-file.ts';
-import { serveSocket } from '../supervisor/socket.ts';
+import { serveSocket, socketRoutes } from '../supervisor/socket.ts';
 import { StateFile } from '../supervisor/state-file.ts';
 import { inherit, refuseSecondSupervisor } from '../supervisor/succession.ts';
 import { Viewer } from '../supervisor/view.ts';
@@ -75,7 +78,14 @@ async function start(settings: Settings, keeper: Keeper | undefined, log: Stderr
   const { record, imex, state } = inheritance;
   const tally = new Tally(record?.counts);
   const { measure } = tally;
-  const files = new ImexFiles(settings, log, imex && { pid: imex.id.pid, config: imex.config });
+  const filesOptions = {
+    configDir,
+    runtimeDir,
+    hostsFile: settings.hostsFile,
+    makeConfig: () => makeConfig(settings, log),
+    keepsNamesPrivate: () => canKeepNamesPrivate(settings, log),
+  };
+  const files = new ImexFiles(filesOptions, log, imex && { pid: imex.id.pid, config: imex.config });
   const context = { settings, config: files.config, log, measure, adopted: state.layout };
   const source = members.kind === 'cluster' ? await openCluster(members, context) : openPlainHost(members, context);
   const { node, domain } = source;
@@ -101,7 +111,7 @@ async function start(settings: Settings, keeper: Keeper | undefined, log: Stderr
   const probeError = (): string | undefined => (stateFile.error && !socket.isOpen() ? stateFile.error : undefined);
   const loop = new Loop({ rules: settings, state, source, actions, viewer, stateFile, probeError, recordFile, keeper });
   const reply = routes(loop, tally, http?.metricsPath);
-  const socket = serveSocket(runtimeDir, reply, log);
+  const socket = serveSocket(runtimeDir, socketRoutes(loop, reply), log);
   if (http) serveHttp(http, reply, log);
   process.on('SIGHUP', () => source.reload());
 
@@ -127,4 +137,25 @@ function outliveOwnFaults(log: Log): void {
       stack: error?.stack,
     });
   });
+}
+
+function canKeepNamesPrivate({ members, hostsFile }: Settings, log: Log): boolean {
+  if (members.kind !== 'plain-host' || members.isListed || members.sharesHostsFile || hasOwnContainer()) return false;
+  const obstacle = obstacleToPrivateHosts();
+  if (obstacle) {
+    log.warn(
+      'SlotNamesShared',
+      `IMEX cannot have a hosts file of its own (${obstacle}), so the slots' names go to ${hostsFile}, where they can change other programs' reverse look-ups: run as root with RestrictNamespaces=mnt, or set PEER_NAMES=listed`,
+    );
+  }
+  return !obstacle;
+}
+
+/** A container's hosts file serves nobody else. */
+function hasOwnContainer(): boolean {
+  try {
+    return readFileSync('/proc/1/cmdline', 'utf8').includes('compute-domain-daemon');
+  } catch {
+    return false;
+  }
 }

@@ -2,7 +2,6 @@ import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { parseConfig, type ImexConfig } from './core/config.ts';
 import type { Layout } from './core/layout.ts';
 import { isSlotName, slotAddress } from './core/names.ts';
-import type { Settings } from '../settings/settings.ts';
 import type { Log } from '../text/log.ts';
 import { messageOf, someOf } from '../text/printable.ts';
 import { variableOf } from './proc.ts';
@@ -10,14 +9,23 @@ import { ensureFile } from './replace-file.ts';
 import { isShortage } from './shortage.ts';
 import { HostsFile, readHosts } from './hosts-file.ts';
 import { PLACE_VARIABLE, placeDigest } from './identify.ts';
-import { hasPrivateHosts, obstacleToPrivateHosts, PrivateHosts, privateHostsPath } from './private-hosts.ts';
+import { hasPrivateHosts, PrivateHosts, privateHostsPath } from './private-hosts.ts';
 import { imexFilePaths } from './programs.ts';
-import { makeConfig } from './template.ts';
 
 /** An IMEX that was running before this supervisor, and the text of the config that it was started with, if that is known. */
 export interface AdoptedImex {
   pid: number;
   config: string;
+}
+
+export interface ImexFilesOptions {
+  configDir: string;
+  runtimeDir: string;
+  hostsFile: string;
+  /** Renders the config for the next IMEX, or throws. */
+  makeConfig(): ImexConfig;
+  /** Whether slot names go to a hosts file that only IMEX sees. An adopted IMEX keeps the file that it has. */
+  keepsNamesPrivate(): boolean;
 }
 
 /** The three files that IMEX reads. Making this renders the config, and writes nothing. */
@@ -32,18 +40,18 @@ export class ImexFiles {
   #adopted: { pid: number; config: ImexConfig } | undefined;
   #written: Layout | undefined;
 
-  constructor(settings: Settings, log: Log, adopted?: AdoptedImex) {
-    const { configPath, nodesPath } = imexFilePaths(settings.configDir);
+  constructor(options: ImexFilesOptions, log: Log, adopted?: AdoptedImex) {
+    const { configPath, nodesPath } = imexFilePaths(options.configDir);
     this.configPath = configPath;
     this.nodesPath = nodesPath;
-    this.#runtimeDir = settings.runtimeDir;
+    this.#runtimeDir = options.runtimeDir;
     this.#log = log;
     if (adopted?.config) {
       this.#adopted = { pid: adopted.pid, config: parseConfig({ path: configPath, text: adopted.config }) };
     }
-    this.#config = nextConfig(settings, log, this.#adopted?.config);
-    const isPrivate = adopted ? hasPrivateHosts(settings.runtimeDir, adopted.pid) : canKeepNamesPrivate(settings, log);
-    this.#hosts = isPrivate ? new PrivateHosts(settings.runtimeDir) : new HostsFile(settings.hostsFile);
+    this.#config = nextConfig(options, log, this.#adopted?.config);
+    const isPrivate = adopted ? hasPrivateHosts(options.runtimeDir, adopted.pid) : options.keepsNamesPrivate();
+    this.#hosts = isPrivate ? new PrivateHosts(options.runtimeDir) : new HostsFile(options.hostsFile);
   }
 
   /** That of an adopted IMEX for as long as it runs, because queries find it by its config. */
@@ -124,10 +132,10 @@ export class ImexFiles {
 const asLines = (nodes: readonly string[]): string => nodes.map((node) => `${node}\n`).join('');
 
 /** Under an adopted IMEX, no change of the template may stop the supervisor. */
-function nextConfig(settings: Settings, log: Log, running: ImexConfig | undefined): ImexConfig {
-  if (!running) return makeConfig(settings, log);
+function nextConfig({ makeConfig }: ImexFilesOptions, log: Log, running: ImexConfig | undefined): ImexConfig {
+  if (!running) return makeConfig();
   try {
-    const next = makeConfig(settings, log);
+    const next = makeConfig();
     const keys = new Set([...running.settings.keys(), ...next.settings.keys()]);
     const changed = [...keys].filter((key) => running.settings.get(key) !== next.settings.get(key));
     if (changed.length > 0) {
@@ -137,26 +145,5 @@ function nextConfig(settings: Settings, log: Log, running: ImexConfig | undefine
   } catch (error) {
     log.warn('IMEXConfigChanged', `the running IMEX's config stays in use: ${messageOf(error)}`);
     return running;
-  }
-}
-
-function canKeepNamesPrivate({ members, hostsFile }: Settings, log: Log): boolean {
-  if (members.kind !== 'plain-host' || members.isListed || members.sharesHostsFile || hasOwnContainer()) return false;
-  const obstacle = obstacleToPrivateHosts();
-  if (obstacle) {
-    log.warn(
-      'SlotNamesShared',
-      `IMEX cannot have a hosts file of its own (${obstacle}), so the slots' names go to ${hostsFile}, where they can change other programs' reverse look-ups: run as root with RestrictNamespaces=mnt, or set PEER_NAMES=listed`,
-    );
-  }
-  return !obstacle;
-}
-
-/** A container's hosts file serves nobody else. */
-function hasOwnContainer(): boolean {
-  try {
-    return readFileSync('/proc/1/cmdline', 'utf8').includes('compute-domain-daemon');
-  } catch {
-    return false;
   }
 }

@@ -1,49 +1,162 @@
-import type { QueryResult } from '../supervisor/core/child.ts';
-import { readOwnRow, type RowAnswer } from '../supervisor/core/connections.ts';
-import { quoted } from '../text/printable.ts';
-import { isShortage } from './shortage.ts';
-import { ControlCommand } from './control.ts';
-import { IMEX_CTL } from './programs.ts';
+// The only place that runs `nvidia-imex-ctl`.
+import type { Readable } from 'node:stream';
+import { messageOf } from '../text/printable.ts';
+import {
+  describeFailure,
+  matrixIn,
+  stateIn,
+  type Exit,
+  type Failure,
+  type MatrixAnswer,
+  type StateAnswer,
+} from './core/answers.ts';
+import { MAX_MATRIX_BYTES } from './core/matrix.ts';
+import { withSlotNames } from './private-hosts.ts';
+import { CHILD_ENVIRONMENT, IMEX_CTL, whyNotStarted } from './programs.ts';
 
-/** The two questions that we ask IMEX. Neither rejects. */
+const MAX_STATE_BYTES = 2 ** 20;
+
+type Command = [file: string, args: string[]];
+
+/** The two questions that we ask IMEX. Neither rejects, and each cancels the last one of its kind. */
 export class ImexQueries {
-  readonly #state: ControlCommand;
-  readonly #matrix: ControlCommand;
+  readonly #state: Query;
+  readonly #matrix: Query;
 
+  /** With `runtimeDir`, `-N` can look up slot names that only IMEX sees. */
   constructor(configPath: string, runtimeDir?: string) {
-    this.#state = new ControlCommand(configPath, ['-q']);
-    this.#matrix = new ControlCommand(configPath, ['-N', '-j'], runtimeDir);
+    const matrixArgs = ['-c', configPath, '-N', '-j'];
+    this.#state = new Query(() => [IMEX_CTL, ['-c', configPath, '-q']], MAX_STATE_BYTES);
+    this.#matrix = new Query(
+      () => (runtimeDir ? withSlotNames(runtimeDir, IMEX_CTL, matrixArgs) : [IMEX_CTL, matrixArgs]),
+      MAX_MATRIX_BYTES,
+    );
   }
 
-  async state(deadlineMs: number): Promise<QueryResult> {
-    const result = await this.#state.run(deadlineMs);
-    if (result.kind !== 'ended') return result;
-    const { code, stdout, stderr } = result;
-    const state = stdout.trim().split('\n').at(-1)?.trim() ?? '';
-    if (/^[A-Z][A-Z_]{1,39}$/.test(state) && (code === 0 || state !== 'READY')) return { kind: 'answer', state };
-    const [said = ''] = (stderr.trim() || stdout.trim()).split('\n', 1);
-    const ending = code === null ? 'was killed' : `exited with code ${code}`;
-    const kind = isShortage(stderr) ? 'unasked' : 'failure';
-    return { kind, detail: `${IMEX_CTL} ${ending} and said ${said ? quoted(said) : 'nothing'}` };
+  async state(deadlineMs: number): Promise<StateAnswer> {
+    const result = await this.#state.ask(stateIn, deadlineMs);
+    if ('state' in result) return { kind: 'answer', state: result.state };
+    return { kind: result.kind, detail: `${IMEX_CTL} ${describeFailure(result)}` };
   }
 
-  /** For this, IMEX asks every peer in turn. `position` is this node's line in the nodes file, from 0. */
-  async ownRow(position: number, deadlineMs: number): Promise<RowAnswer> {
-    const result = await this.#matrix.run(deadlineMs);
-    switch (result.kind) {
-      case 'unasked':
-        return { why: result.detail };
-      case 'timeout':
-        return { why: `${IMEX_CTL} -N gave no answer within ${Math.round(deadlineMs / 1000)} s` };
-      case 'ended': {
-        const said = quoted((result.stderr || result.stdout).trim());
-        return readOwnRow(result.stdout, position) ?? { why: `${IMEX_CTL} -N printed no row for this node (${said})` };
-      }
-    }
+  /** The command dials every line of the nodes file, and waits 20 s for one that drops packets. */
+  async matrix(deadlineMs: number): Promise<MatrixAnswer> {
+    const result = await this.#matrix.ask(matrixIn, deadlineMs);
+    return 'matrix' in result ? result : { why: `${IMEX_CTL} -N ${describeFailure(result)}` };
   }
 
-  /** Resolves when no process of a query is left. */
+  /** Ends the calls in flight. Resolves when their processes are gone. */
   async cancel(): Promise<void> {
     await Promise.all([this.#state.cancel(), this.#matrix.cancel()]);
+  }
+}
+
+/** One kind of call. No call starts before the last one's process is gone. */
+class Query {
+  readonly #command: () => Command;
+  readonly #largestBytes: number;
+  #lastGone: Promise<unknown> = Promise.resolve();
+  #stop: ((failure: Failure) => void) | undefined;
+  #lastFailure: Failure | undefined;
+
+  constructor(command: () => Command, largestBytes: number) {
+    this.#command = command;
+    this.#largestBytes = largestBytes;
+  }
+
+  async ask<Answer extends object>(
+    read: (exit: Exit) => Answer | Failure,
+    deadlineMs: number,
+  ): Promise<Answer | Failure> {
+    const ending = await this.#call(deadlineMs);
+    const result = ending.kind === 'exit' ? read(ending) : ending;
+    if (!('what' in result)) {
+      this.#lastFailure = undefined;
+      return result;
+    }
+    // An error may have the time in it, and each new text would be logged and published. So the first one stands.
+    if (result.what !== this.#lastFailure?.what) this.#lastFailure = result;
+    return this.#lastFailure;
+  }
+
+  async cancel(): Promise<void> {
+    this.#stop?.({ kind: 'timeout', what: 'was cancelled' });
+    await this.#lastGone;
+  }
+
+  #call(deadlineMs: number): Promise<Exit | Failure> {
+    const lastGone = this.cancel();
+    return new Promise((resolve) => {
+      const call = new Call(this.#largestBytes);
+      const settle = (ending: Exit | Failure): void => {
+        clearTimeout(deadline);
+        call.end();
+        resolve(ending);
+      };
+      const timeout: Failure = { kind: 'timeout', what: `gave no answer within ${Math.round(deadlineMs / 1000)} s` };
+      // Through an immediate, so that after a pause of our own an answer that is already waiting is read first.
+      const deadline = setTimeout(() => setImmediate(settle, timeout), deadlineMs);
+      this.#stop = settle;
+      this.#lastGone = lastGone
+        .then(() => call.run(this.#command(), settle))
+        .catch((error: unknown) => settle({ kind: 'unasked', what: `could not be started (${messageOf(error)})` }));
+    });
+  }
+}
+
+/** One process, in a group of its own, so that a wrapper script's children end with it. */
+class Call {
+  #bytesLeft: number;
+  readonly #tooLarge: Failure;
+  #isEnded = false;
+  #kill: (() => void) | undefined;
+
+  constructor(largestBytes: number) {
+    this.#bytesLeft = largestBytes;
+    this.#tooLarge = { kind: 'failure', what: `printed more than ${largestBytes / 2 ** 20} MiB` };
+  }
+
+  /** Resolves when the process is gone. */
+  async run([file, args]: Command, settle: (ending: Exit | Failure) => void): Promise<void> {
+    const { execa } = await import('execa');
+    if (this.#isEnded) return;
+    // execa would copy all of a buffered output into its error message, line by line.
+    const options = { stdin: 'ignore', buffer: false, detached: true, reject: false } as const;
+    const child = execa(file, args, { ...options, env: CHILD_ENVIRONMENT, extendEnv: false });
+    const collect = (stream: Readable | null): Buffer[] => {
+      const chunks: Buffer[] = [];
+      stream?.on('data', (chunk: Buffer) => {
+        chunks.push(chunk);
+        this.#bytesLeft -= chunk.length;
+        if (this.#bytesLeft < 0) settle(this.#tooLarge);
+      });
+      return chunks;
+    };
+    const [stdout, stderr] = [collect(child.stdout), collect(child.stderr)];
+    this.#kill = () => {
+      killGroup(child.pid);
+      child.stdout?.destroy();
+      child.stderr?.destroy();
+    };
+    const { exitCode, signal, code } = await child;
+    // From now on, the group's number may be a stranger's.
+    this.#kill = undefined;
+    if (this.#isEnded) return;
+    if (exitCode === undefined && !signal) return settle({ kind: 'unasked', what: whyNotStarted(code) });
+    const text = (chunks: Buffer[]): string => Buffer.concat(chunks.splice(0)).toString();
+    settle({ kind: 'exit', code: exitCode, signal, stdout: text(stdout), stderr: text(stderr) });
+  }
+
+  end(): void {
+    if (!this.#isEnded) this.#kill?.();
+    this.#isEnded = true;
+  }
+}
+
+function killGroup(pid: number | undefined): void {
+  try {
+    if (pid !== undefined) process.kill(-pid, 'SIGKILL');
+  } catch {
+    // All of its processes have ended.
   }
 }

@@ -3,11 +3,11 @@ import { certificatePaths } from '../imex/core/config.ts';
 import type { Layout } from '../imex/core/layout.ts';
 import type { Measure } from './core/measurement.ts';
 import type { NodeView } from './core/node-view.ts';
-import type { QueryResult } from './core/child.ts';
+import type { StateAnswer } from '../imex/core/answers.ts';
 import { STOP_CAUSES } from './core/explain.ts';
 import type { Action } from './core/next-step.ts';
 import type { ChildEvent } from './core/supervision.ts';
-import { CONNECTIONS_DEADLINE_MS, QUERY_DEADLINE_MS, TERMINATION_GRACE_MS } from '../timing.ts';
+import { MATRIX_DEADLINE_MS, QUERY_DEADLINE_MS, TERMINATION_GRACE_MS } from '../timing.ts';
 import type { Log } from '../text/log.ts';
 import { watchCertificates } from '../imex/certificates.ts';
 import type { ImexFiles } from '../imex/files.ts';
@@ -131,8 +131,8 @@ export class Actions {
         log.debug('QueryOverdue', 'nvidia-imex-ctl -q has not answered yet');
         return {};
       case 'read-connections': {
-        const row = this.#queries.ownRow(action.position, CONNECTIONS_DEADLINE_MS);
-        return { later: row.then((answer) => ({ kind: 'connections-read', id: action.id, answer })) };
+        const matrix = this.#queries.matrix(MATRIX_DEADLINE_MS);
+        return { later: matrix.then((answer) => ({ kind: 'connections-read', id: action.id, answer })) };
       }
       case 'signal': {
         const { reason } = action;
@@ -201,7 +201,7 @@ export class Actions {
     return { kind: 'exited', how: error ? `${how}, after the error ${quotedError(error)}` : how };
   }
 
-  async #query({ id, pid, port }: Action & { kind: 'query' }): Promise<QueryResult> {
+  async #query({ id, pid, port }: Action & { kind: 'query' }): Promise<StateAnswer> {
     const { files, measure } = this.#options;
     this.#lastQuery = id;
     if (port === 'owned' && !listensOn(pid, files.config.command.port)) {

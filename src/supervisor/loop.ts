@@ -1,4 +1,6 @@
-import type { NodeView } from './core/node-view.ts';
+import type { MatrixAnswer } from '../imex/core/answers.ts';
+import { namedMatrix } from './core/connections.ts';
+import type { FreshMatrix, NodeView } from './core/node-view.ts';
 import { healthOf } from './core/explain.ts';
 import { failureOf, nextStep, type Action, type SupervisionRules } from './core/next-step.ts';
 import { isBeingAdopted } from './core/record.ts';
@@ -36,6 +38,8 @@ export class Loop {
   #state: Supervision;
   #next: { at: number; cancel: () => void } | undefined;
   #onChildGone: (() => void) | undefined;
+  /** What the commands that want a fresh matrix wait for, and the answer once it has come. */
+  #wanted: { promise: Promise<FreshMatrix>; resolve: (fresh: FreshMatrix) => void; answer?: MatrixAnswer } | undefined;
 
   /** Starts the source, and makes the first turn. */
   constructor(parts: LoopParts) {
@@ -61,8 +65,9 @@ export class Loop {
     this.#turnBy(this.#stepChild(now));
     this.#turnBy(now + actions.output.copy());
     const state = this.#state;
-    const view = (this.view = viewer.update(state, healthOf(state, probeError()), observed, now));
+    const view = (this.view = viewer.update(state, healthOf(state, probeError(), observed.hold), observed, now));
     if (!('pid' in state.child)) this.#onChildGone?.();
+    this.#handOutMatrix(view);
     recordFile.save(state, view, now);
     if (!isBeingAdopted(state)) {
       stateFile.renew(view, now);
@@ -96,7 +101,32 @@ export class Loop {
     }
   }
 
+  /** All who ask before the next answer of `-N` get that answer, with the view that has taken it in. */
+  freshMatrix(): Promise<FreshMatrix> {
+    if (this.#wanted) return this.#wanted.promise;
+    let resolve!: (fresh: FreshMatrix) => void;
+    const promise = new Promise<FreshMatrix>((given) => (resolve = given));
+    this.#wanted = { promise, resolve };
+    this.#take({ kind: 'matrix-wanted' });
+    return promise;
+  }
+
+  #handOutMatrix(view: NodeView): void {
+    if (!this.#wanted) return;
+    const { child, layout } = this.#state;
+    const { resolve, answer } = this.#wanted;
+    const willAnswer = child.phase === 'running' && (child.connections.peers !== undefined || view.child?.state);
+    if (!answer && willAnswer) return;
+    this.#wanted = undefined;
+    if (answer && 'matrix' in answer && layout) {
+      return resolve({ view, matrix: namedMatrix(answer.matrix, layout), matrixError: null });
+    }
+    const why = answer && 'why' in answer ? answer.why : `IMEX was not asked (${view.reason}: ${view.message})`;
+    resolve({ view, matrix: null, matrixError: why });
+  }
+
   #take(event: ChildEvent): void {
+    if (this.#wanted && event.kind === 'connections-read') this.#wanted.answer = event.answer;
     this.#events.push(event);
     this.wake();
   }

@@ -3,8 +3,8 @@ import { closeSync, existsSync, openSync, rmSync } from 'node:fs';
 import { get, type IncomingMessage, type Server } from 'node:http';
 import { basename } from 'node:path';
 import { json } from 'node:stream/consumers';
-import type { NodeView } from './core/node-view.ts';
-import { SOCKET_DEADLINE_MS } from '../timing.ts';
+import type { FreshMatrix, NodeView } from './core/node-view.ts';
+import { MATRIX_DEADLINE_MS, SOCKET_DEADLINE_MS } from '../timing.ts';
 import { Troubles, type Log } from '../text/log.ts';
 import { createRouteServer, type Routes } from './http.ts';
 import { unwritable } from '../imex/replace-file.ts';
@@ -51,20 +51,40 @@ export function serveSocket(runtimeDir: string, reply: Routes, log: Log): { isOp
 }
 
 /** The running supervisor's view. Rejects, with the system's `code` if there is one, when none answers in time. */
-export async function askSupervisor(runtimeDir: string): Promise<NodeView> {
+export function askSupervisor(runtimeDir: string): Promise<NodeView> {
+  return ask(runtimeDir, '/status', SOCKET_DEADLINE_MS);
+}
+
+/** Has the supervisor run `nvidia-imex-ctl -N`, or shares the query that is in flight. Rejects as `askSupervisor` does. */
+export function askMatrix(
+  runtimeDir: string,
+  deadlineMs = MATRIX_DEADLINE_MS + SOCKET_DEADLINE_MS,
+): Promise<FreshMatrix> {
+  return ask(runtimeDir, '/matrix', Math.ceil(deadlineMs));
+}
+
+/** The routes of the HTTP port, and one that costs a query and is therefore kept from the network. */
+export function socketRoutes(loop: { freshMatrix(): Promise<FreshMatrix> }, others: Routes): Routes {
+  return async (request) => {
+    if (request.method !== 'GET' || request.url !== '/matrix') return others(request);
+    return { code: 200, type: 'application/json', body: JSON.stringify(await loop.freshMatrix()) };
+  };
+}
+
+async function ask<Body>(runtimeDir: string, path: string, deadlineMs: number): Promise<Body> {
   const { address, release } = shortAddress(runtimeDir);
   try {
     const request = {
       socketPath: address,
-      path: '/status',
+      path,
       agent: false,
-      signal: AbortSignal.timeout(SOCKET_DEADLINE_MS),
+      signal: AbortSignal.timeout(deadlineMs),
     };
     const response = await new Promise<IncomingMessage>((resolve, reject) => get(request, resolve).on('error', reject));
-    return (await json(response)) as NodeView;
+    return (await json(response)) as Body;
   } catch (error) {
     const { code } = error as NodeJS.ErrnoException;
-    const why = code === 'ABORT_ERR' ? `none within ${SOCKET_DEADLINE_MS / 1000} s` : (code ?? 'not a view');
+    const why = code === 'ABORT_ERR' ? `none within ${Math.round(deadlineMs / 1000)} s` : (code ?? 'not a view');
     throw Object.assign(new Error(`${runtimeFiles(runtimeDir).socket} gives no answer (${why})`), { code });
   } finally {
     release();

@@ -1,7 +1,7 @@
 import type { ImexConfig } from '../imex/core/config.ts';
 import type { Layout, Placement } from '../imex/core/layout.ts';
 import type { Measure } from './core/measurement.ts';
-import type { NodeView, PeersFileState } from './core/node-view.ts';
+import type { Hold, NodeView, PeersFileState } from './core/node-view.ts';
 import type { Settings } from '../settings/settings.ts';
 import type { Log } from '../text/log.ts';
 
@@ -15,6 +15,12 @@ export interface Observation {
   /** On the wall clock. */
   lastApiContact?: number;
   peersFile?: PeersFileState;
+  /** It counts only while IMEX is ready, so it may be given from the start. */
+  hold?: Hold;
+  /** These three go into the view as they are. */
+  unproved?: string;
+  unpublished?: string;
+  pending?: string;
 }
 
 /**

@@ -2,7 +2,7 @@ import type { Health, Reason } from './core/health.ts';
 import type { Tally } from './core/measurement.ts';
 import type { NodeView } from './core/node-view.ts';
 import { answerOf } from './core/child.ts';
-import { connectionTo, describeConnection, NO_CONNECTIONS } from './core/connections.ts';
+import { describeConnection, linkTo, NO_CONNECTIONS } from './core/connections.ts';
 import { dueSignal } from './core/signals.ts';
 import type { Supervision } from './core/supervision.ts';
 import { Troubles, type Log } from '../text/log.ts';
@@ -66,6 +66,10 @@ export class Viewer {
       address: layout?.self.address ?? null,
       ...health,
       since: changed ? at : last.since,
+      hold: (reason === 'WaitingForMesh' && observed.hold) || null,
+      unproved: observed.unproved ?? null,
+      unpublished: observed.unpublished ?? null,
+      pending: observed.pending ?? null,
       secondsToReady: last?.secondsToReady ?? (health.ready ? Math.round(now) / 1000 : null),
       child:
         'pid' in child
@@ -83,7 +87,7 @@ export class Viewer {
         node: peer.node,
         address: peer.address,
         status: peer.ready === undefined ? 'Unknown' : peer.ready ? 'Ready' : 'NotReady',
-        connection: connectionTo(peer, connections, now),
+        ...linkTo(peer, connections),
       })),
       connectionsUnknown: connections.unknown ?? null,
       imexRestarts: tally.of('restart').reduce((sum, { count }) => sum + count, 0),
@@ -105,7 +109,7 @@ export class Viewer {
       const line = reason === 'Joining' ? log.debug : FAULTS.includes(reason) ? log.warn : log.info;
       line(reason, message, { ready });
     }
-    this.#unknown.set(unknown ? [`${unknown}; this does not affect readiness`] : []);
+    this.#unknown.set(unknown ? [unknown] : []);
     this.#unconnected.set(
       peers.map((peer) =>
         peer.connection && peer.connection !== 'CONNECTED' ? describeConnection(peer, peer.connection) : undefined,

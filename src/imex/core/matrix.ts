@@ -1,7 +1,18 @@
+// The one parser of `nvidia-imex-ctl -N -j`, which prints what each IMEX of the domain says of its connections.
 import { EMPTY_SLOT_ADDRESS } from '../../text/address.ts';
+import { MIB, parseJsonOrUndefined } from '../../text/limits.ts';
 import { shortened } from '../../text/printable.ts';
 
-const LONGEST_WORD = 253;
+export const CONNECTED = 'CONNECTED';
+/** The state of an IMEX that the command could not reach. */
+export const UNAVAILABLE = 'UNAVAILABLE';
+
+/** The text grows with the square of the slots: 72 take half a MiB, and 288 take 8. */
+export const MAX_MATRIX_BYTES = 16 * MIB;
+/** Parsing costs memory for each value, however short its text. A matrix of 288 slots has a third of a million. */
+const MAX_VALUES = 800_000;
+const MAX_ROWS = 1024;
+const LONGEST_HOST = 253;
 
 export interface MatrixRow {
   /** The line of the nodes file, from 0. */
@@ -11,7 +22,7 @@ export interface MatrixRow {
   address: string | null;
   /** The member's name, where the supervisor knows it. */
   node: string | null;
-  /** IMEX's state there. `UNAVAILABLE` if the command did not reach it. */
+  /** IMEX's state there. If it is `UNAVAILABLE`, the row says nothing about connections. */
   status: string;
   version: string | null;
   /** From this node, by the other's position. */
@@ -26,69 +37,99 @@ export interface Matrix {
   emptySlots: number;
 }
 
-/** Reads what `nvidia-imex-ctl -N -j` printed, and gives its rows the names of members. Undefined if it has no rows. */
-export function readMatrix(
-  output: string,
-  hostsText: string,
-  members: readonly { node: string; address: string | null }[],
-): Matrix | undefined {
+/** Has a row for every slot, and no names of members. Undefined if the output has no rows, or is past a limit. */
+export function parseMatrix(output: string): Matrix | undefined {
   const reply = fieldsOf(parseObject(output));
-  const addresses = addressesIn(hostsText);
-  const all = Object.entries(fieldsOf(reply['nodes']))
-    .filter(([position]) => /^\d{1,5}$/.test(position))
-    .map(([position, value]) => {
-      const row = fieldsOf(value);
-      const host = wordOf(row['host']) ?? '';
-      const address = addresses.get(host.toLowerCase()) ?? host;
-      const member = members.find((one) => one.address === address || one.node === host);
-      const status = wordOf(row['status']) ?? 'UNKNOWN';
-      return { position, row, host, address, member, status };
-    });
-  if (all.length === 0) return undefined;
+  const nodes = byPosition(reply['nodes']);
+  if (nodes.length === 0 || nodes.length > MAX_ROWS) return undefined;
+  const rows = nodes.map(([position, value]) => parseRow(position, fieldsOf(value)));
+  return { status: wordOf(reply['status']) ?? 'UNKNOWN', rows, emptySlots: 0 };
+}
 
-  // An IMEX that has not been signalled since a peer left still reaches that peer's row.
-  const filled = all.filter(({ address, status }) => address !== EMPTY_SLOT_ADDRESS || status !== 'UNAVAILABLE');
-  const rows = filled.map(({ position, row, host, address, member, status }): MatrixRow => {
-    const given = fieldsOf(row['connections']);
-    const connections = filled.flatMap((other) => {
-      const word = other.position === position ? undefined : wordOf(fieldsOf(given[other.position])['status']);
-      return word ? [[other.position, word] as const] : [];
-    });
-    return {
-      position: Number(position),
-      host,
-      address: member?.address ?? (address === host || address === EMPTY_SLOT_ADDRESS ? null : address),
-      node: member?.node ?? null,
-      status,
-      version: wordOf(row['version']) ?? null,
-      connections: Object.fromEntries(connections),
-    };
-  });
-  return { status: wordOf(reply['status']) ?? 'UNKNOWN', rows, emptySlots: all.length - filled.length };
+function parseRow(position: string, row: Record<string, unknown>): MatrixRow {
+  const connections: MatrixRow['connections'] = {};
+  for (const [other, connection] of byPosition(row['connections'])) {
+    const word = wordOf(fieldsOf(connection)['status']);
+    if (word && other !== position) connections[other] = word;
+  }
+  return {
+    position: Number(position),
+    host: typeof row['host'] === 'string' ? shortened(row['host'], LONGEST_HOST) : '',
+    address: null,
+    node: null,
+    status: wordOf(row['status']) ?? 'UNKNOWN',
+    version: wordOf(row['version']) ?? null,
+    connections,
+  };
 }
 
 /** The command may print other lines around the object. */
 function parseObject(output: string): unknown {
-  try {
-    return JSON.parse(output.slice(output.indexOf('{'), output.lastIndexOf('}') + 1));
-  } catch {
-    return undefined;
-  }
+  const text = output.slice(output.indexOf('{'), output.lastIndexOf('}') + 1);
+  return parseJsonOrUndefined(text, { maxLength: MAX_MATRIX_BYTES, maxValues: MAX_VALUES });
 }
 
 function fieldsOf(value: unknown): Record<string, unknown> {
   return typeof value === 'object' && value !== null ? (value as Record<string, unknown>) : {};
 }
 
-function wordOf(value: unknown): string | undefined {
-  return typeof value === 'string' && value !== '' ? shortened(value, LONGEST_WORD) : undefined;
+function byPosition(value: unknown): [string, unknown][] {
+  return Object.entries(fieldsOf(value)).filter(([key]) => /^(0|[1-9]\d{0,3})$/.test(key));
 }
 
-/** The first line for a name wins, as in the resolver. */
-function addressesIn(hostsText: string): Map<string, string> {
+/** States and versions go into logs, labels and annotations, so nothing but a short word counts as one. */
+function wordOf(value: unknown): string | undefined {
+  return typeof value === 'string' && /^[\w.+-]{1,40}$/.test(value) ? value : undefined;
+}
+
+/** The row of an IMEX that the command has reached. */
+export function rowAt({ rows }: Matrix, position: number): MatrixRow | undefined {
+  return rows.find((row) => row.position === position && row.status !== UNAVAILABLE);
+}
+
+/** Whether IMEX has given up on a connection for good. Of these words, only VERSION_MISMATCH has been seen. */
+export function isGivenUp(word: string | null | undefined): boolean {
+  return /MISMATCH|AUTH\w{0,30}_(ERROR|FAIL)/.test(word ?? '');
+}
+
+/** Gives the rows the names and addresses of members, and leaves out empty slots. `addresses` is by host name. */
+export function withMembers(
+  matrix: Matrix,
+  addresses: ReadonlyMap<string, string>,
+  members: readonly { node: string; address: string | null }[],
+): Matrix {
+  const addressOf = ({ host }: MatrixRow): string => addresses.get(host.toLowerCase()) ?? host;
+  // An IMEX that has not been signalled since a peer left still reaches that peer's row.
+  const filled = matrix.rows.filter((row) => addressOf(row) !== EMPTY_SLOT_ADDRESS || row.status !== UNAVAILABLE);
+  const positions = new Set(filled.map(({ position }) => String(position)));
+  const rows = filled.map((row): MatrixRow => {
+    const address = addressOf(row);
+    const member = members.find((one) => one.address === address || one.node === row.host);
+    return {
+      ...row,
+      address: member?.address ?? (address === row.host || address === EMPTY_SLOT_ADDRESS ? null : address),
+      node: member?.node ?? null,
+      connections: Object.fromEntries(Object.entries(row.connections).filter(([other]) => positions.has(other))),
+    };
+  });
+  return { status: matrix.status, rows, emptySlots: matrix.rows.length - filled.length };
+}
+
+/** The address of each name in a hosts file. The first line for a name wins, as in the resolver. */
+export function addressesIn(hostsText: string): Map<string, string> {
   const pairs = hostsText.split('\n').flatMap((line) => {
     const [address = '', ...names] = line.replace(/#.*/s, '').trim().toLowerCase().split(/\s+/);
     return names.map((name) => [name, address] as const);
   });
-  return new Map(pairs.reverse());
+  return new Map(pairs.toReversed());
+}
+
+/** @deprecated Use `askMatrix` of the supervisor's socket, or `ImexQueries` and `withMembers`. */
+export function readMatrix(
+  output: string,
+  hostsText: string,
+  members: readonly { node: string; address: string | null }[],
+): Matrix | undefined {
+  const matrix = parseMatrix(output);
+  return matrix && withMembers(matrix, addressesIn(hostsText), members);
 }

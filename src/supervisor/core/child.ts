@@ -1,3 +1,4 @@
+import type { StateAnswer } from '../../imex/core/answers.ts';
 import type { Layout } from '../../imex/core/layout.ts';
 import type { RestartReason } from './measurement.ts';
 import { LATE_MS, LONGEST_UNSEEN_MS, QUERY_DEADLINE_MS, QUERY_PATIENCE_MS, QUERY_PERIOD_MS } from '../../timing.ts';
@@ -11,13 +12,6 @@ const LAST_LOOK_MS = 500;
 const EAGER_FOR_MS = 60_000;
 /** With each answer, this much is left of the slowest before it. */
 const SLOWNESS_KEPT = 0.9;
-
-export type QueryResult =
-  | { kind: 'answer'; state: string }
-  | { kind: 'timeout' }
-  | { kind: 'failure'; detail: string }
-  /** The query could not be made, which says nothing about IMEX. */
-  | { kind: 'unasked'; detail: string };
 
 export interface Answer {
   state: string;
@@ -145,7 +139,7 @@ function silentFor(ms: number): Contact {
   return { kind: 'silent', detail: `no answer within ${Math.round(ms / 1000)} s` };
 }
 
-export function afterQuery(child: Running, id: number, result: QueryResult, now: number): Running {
+export function afterQuery(child: Running, id: number, result: StateAnswer, now: number): Running {
   if (child.query.kind !== 'in-flight' || child.query.id !== id) return child;
   const { startedAt } = child.query;
   const next = afterResult(child, id, result, startedAt, now);
@@ -153,7 +147,7 @@ export function afterQuery(child: Running, id: number, result: QueryResult, now:
   return { ...next, query: { kind: 'due', at: atOnce ? now : nextQueryTime(next, startedAt, now) } };
 }
 
-function afterResult(child: Running, id: number, result: QueryResult, startedAt: number, now: number): Running {
+function afterResult(child: Running, id: number, result: StateAnswer, startedAt: number, now: number): Running {
   switch (result.kind) {
     case 'answer':
       return answered(child, id, result.state, now - startedAt, now);

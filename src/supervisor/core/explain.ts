@@ -1,5 +1,6 @@
 import { answerOf, type Running, type StopCause } from './child.ts';
 import type { Health, Reason } from './health.ts';
+import type { Hold } from './node-view.ts';
 import type { Supervision } from './supervision.ts';
 
 const STARTING_STATES = ['INITIALIZING', 'STARTING_AUTH_SERVER', 'INIT_GPU'];
@@ -13,13 +14,17 @@ export const STOP_CAUSES: Readonly<Record<StopCause, string>> = {
 };
 
 /** `probeError` says why `check` cannot learn this node's health, if it cannot. */
-export function healthOf(state: Supervision, probeError?: string): Health {
+export function healthOf(state: Supervision, probeError?: string, hold?: Hold): Health {
   const [reason, message] = explain(state, probeError);
+  if (hold && reason === 'IMEXReady') {
+    return { reason: 'WaitingForMesh', message: hold.message, ready: false, imexReady: true, serving: true };
+  }
   const ready = reason === 'IMEXReady' || reason === 'NoClique';
   return {
     reason,
     message,
     ready,
+    imexReady: ready,
     serving: ready || (answerOf(state.child)?.state === 'READY' && !state.shuttingDown),
   };
 }

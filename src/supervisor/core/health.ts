@@ -2,6 +2,7 @@ export const REASONS = [
   'Joining',
   'WaitingForSlot',
   'WaitingForPeers',
+  'WaitingForMesh',
   'IMEXStarting',
   'IMEXNotReady',
   'IMEXStopped',
@@ -22,6 +23,8 @@ export interface Health {
   message: string;
   /** What the entry says. */
   ready: boolean;
+  /** What the entry would say without the gate. */
+  imexReady: boolean;
   /** What the probes say. It can be true while `ready` is false, because failing probes get IMEX killed. */
   serving: boolean;
 }

@@ -2,7 +2,7 @@ import type { Layout } from '../../imex/core/layout.ts';
 import type { SignalReason, SkipReason } from './measurement.ts';
 import { TERMINATION_GRACE_MS } from '../../timing.ts';
 import { afterWaiting, answerOf, sameStart, withQuery, type Running, type StopCause } from './child.ts';
-import { withRowQuery } from './connections.ts';
+import { whileForming, withMatrixQuery } from './connections.ts';
 import { dueSignal, noSignals, signalTime, skippedSignal } from './signals.ts';
 import type { ChildEvent, Supervision } from './supervision.ts';
 
@@ -125,7 +125,12 @@ function runningStep(state: Supervision, child: Running, rules: SupervisionRules
     const next = query.kind === 'due' ? { ...query, at: now } : query;
     return begin(
       { kind: 'signal', reason, gained },
-      { ...child, signals: noSignals({ afterQuery: state.queries }), query: next },
+      {
+        ...child,
+        signals: noSignals({ afterQuery: state.queries }),
+        query: next,
+        connections: whileForming(connections, now),
+      },
     );
   }
 
@@ -144,7 +149,7 @@ function runningStep(state: Supervision, child: Running, rules: SupervisionRules
   const readAt = layout && connections.query.kind === 'due' ? connections.query.at : Infinity;
   if (layout && readAt <= now) {
     const action = { kind: 'read-connections', id: now, position: layout.self.position } as const;
-    return begin(action, { ...child, connections: withRowQuery(connections, now) });
+    return begin(action, { ...child, connections: withMatrixQuery(connections, now, layout.self.position, now) });
   }
   return { wakeAt: Math.min(givenUpAt, signalAt, queryAt, readAt) };
 }

@@ -1,5 +1,24 @@
+import type { Matrix } from '../../imex/core/matrix.ts';
 import type { SignalReason } from './measurement.ts';
 import type { Reason } from './health.ts';
+
+/** What one answer of `nvidia-imex-ctl -N` says about a peer. A word is null where the answer has none. */
+export interface LinkWords {
+  /** Our row's word about the peer. */
+  outbound: string | null;
+  /** The peer's row's word about us. Null if the command did not reach the peer. */
+  inbound: string | null;
+  /** The indices of the other peers whose rows have a word for this one, and not `CONNECTED`. */
+  lostBy: number[];
+}
+
+/** Why the gate keeps this node NotReady although its IMEX is ready. */
+export interface Hold {
+  /** The nodes that it waits for. */
+  peers: string[];
+  culprit: string | null;
+  message: string;
+}
 
 export interface PeerView {
   index: number;
@@ -9,8 +28,15 @@ export interface PeerView {
   address: string;
   /** The peer's entry; `Unknown` with a peers file. */
   status: 'Ready' | 'NotReady' | 'Unknown';
-  /** IMEX's word for the connection to it, such as `CONNECTED`; null unless this IMEX has said it of this address. */
+  /**
+   * IMEX's word for the connection to it, such as `CONNECTED`. Null unless this IMEX has said it of this address, and
+   * while a link that is down may still be on its way up.
+   */
   connection: string | null;
+  /** The same for the peer's connection to us. */
+  inbound?: string | null;
+  /** The last answer as it was given. Null until a query has answered that began after IMEX was told this address. */
+  latest?: LinkWords | null;
 }
 
 export interface PeersFileState {
@@ -31,11 +57,21 @@ export interface NodeView {
   position: number | null;
   address: string | null;
   ready: boolean;
+  /** Ready but for the gate. */
+  imexReady: boolean;
   /** Whether `check` and `/readyz` pass. */
   serving: boolean;
   reason: Reason;
   message: string;
   since: string;
+  /** Set while the reason is `WaitingForMesh`. */
+  hold: Hold | null;
+  /** Why the gate released this node without proof of its links. */
+  unproved: string | null;
+  /** Why the cluster holds a report of this node that is false or cannot be renewed. It fails `check --published`. */
+  unpublished: string | null;
+  /** A change that would end IMEX, and waits for a reload. */
+  pending: string | null;
   /** From the start of the process to the first Ready. */
   secondsToReady: number | null;
   child: { pid: number; startedAt: string; state: string | null; version: string | null } | null;
@@ -57,4 +93,12 @@ export interface NodeView {
   peersFile: PeersFileState | null;
   configDir: string;
   hostsFile: string;
+}
+
+/** The body of `/matrix` on the socket. Exactly one of `matrix` and `matrixError` is null. */
+export interface FreshMatrix {
+  /** It has taken in this answer. */
+  view: NodeView;
+  matrix: Matrix | null;
+  matrixError: string | null;
 }

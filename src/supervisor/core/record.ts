@@ -14,7 +14,6 @@ export interface ChildRecord {
   answer: string | undefined;
   untold: [string, SignalReason][];
   version: string | undefined;
-  links: [string, string][];
   foreign: boolean;
 }
 
@@ -31,7 +30,6 @@ export function recordOf({ child, files, foreign }: Supervision, now: number): C
     answer: answerOf(running)?.state,
     untold: [...signals.untold],
     version: connections.version,
-    links: [...connections.links].flatMap(([key, { word, countsAt }]) => (countsAt <= now ? [[key, word]] : [])),
     foreign,
   };
 }
@@ -43,14 +41,13 @@ export function recordOf({ child, files, foreign }: Supervision, now: number): C
 export function adopted(record: ChildRecord | undefined, pid: number, now: number): Supervision {
   const layout = record && { ...record.layout, hosts: record.layout.hosts && new Map(record.layout.hosts) };
   const answer = record?.answer === undefined ? undefined : { state: record.answer, readySince: undefined };
-  const links = new Map(record?.links.map(([key, word]) => [key, { word, countsAt: now }]));
   const child: Running = {
     ...started(pid, record?.startedWith, now),
     stage: record?.stage ?? 'spawned',
     contact: { kind: 'adopted', answer },
     query: { kind: 'due', at: now },
     signals: { ...noSignals({ afterQuery: 0 }), untold: new Map(record?.untold) },
-    connections: { ...NO_CONNECTIONS, version: record?.version, links },
+    connections: { ...NO_CONNECTIONS, version: record?.version },
   };
   return {
     ...INITIAL,

@@ -1,3 +1,4 @@
+import type { MatrixAnswer, StateAnswer } from '../../imex/core/answers.ts';
 import { sameLayout, type Layout, type Placement } from '../../imex/core/layout.ts';
 import { backoff } from '../../timing.ts';
 import {
@@ -8,10 +9,9 @@ import {
   sameStart,
   started,
   type Child,
-  type QueryResult,
   type Running,
 } from './child.ts';
-import { afterRow, following, whileSilent, type Connections, type RowAnswer } from './connections.ts';
+import { afterMatrix, dueBy, whileSilent, withPeers, type Connections } from './connections.ts';
 import { afterAddresses } from './signals.ts';
 
 const CRASH_BACKOFF = { firstMs: 1000, longestMs: 30_000 };
@@ -59,8 +59,10 @@ export type ChildEvent =
   /** Also the outcome of a spawn that failed. */
   | { kind: 'exited'; how: string }
   | { kind: 'run-state'; stopped: boolean }
-  | { kind: 'query-ended'; id: number; result: QueryResult }
-  | { kind: 'connections-read'; id: number; answer: RowAnswer }
+  | { kind: 'query-ended'; id: number; result: StateAnswer }
+  | { kind: 'connections-read'; id: number; answer: MatrixAnswer }
+  /** A command waits for a fresh matrix. */
+  | { kind: 'matrix-wanted' }
   | { kind: 'shutdown' };
 
 export const INITIAL: Supervision = {
@@ -87,7 +89,7 @@ function connectionsOf(child: Running, { files, layout }: Supervision, now: numb
   if (!layout || !answerOf(child)) return whileSilent(connections);
   if (layout !== files.layout || 'afterQuery' in signals.window) return connections;
   const told = layout.peers.filter(({ position }) => !signals.untold.has(layout.nodes[position] ?? ''));
-  return following(connections, told, now);
+  return withPeers(connections, told, signals.untold.size > 0, now);
 }
 
 function takeIn(state: Supervision, event: ChildEvent, now: number): Supervision {
@@ -126,7 +128,11 @@ function takeIn(state: Supervision, event: ChildEvent, now: number): Supervision
       return afterResult(state, event.id, event.result, now);
     case 'connections-read':
       return whileRunning(state, ({ connections }) => ({
-        connections: afterRow(connections, event.id, event.answer, now),
+        connections: afterMatrix(connections, event.id, event.answer, now),
+      }));
+    case 'matrix-wanted':
+      return whileRunning(state, ({ connections }) => ({
+        connections: connections.peers ? dueBy(connections, now) : connections,
       }));
     case 'shutdown':
       return { ...state, shuttingDown: true };
@@ -154,7 +160,7 @@ function afterExit(state: Supervision, how: string, now: number): Supervision {
   return { ...state, crashes: state.crashes + 1, lastExit: how, child: { phase: 'absent', startAt } };
 }
 
-function afterResult(state: Supervision, id: number, result: QueryResult, now: number): Supervision {
+function afterResult(state: Supervision, id: number, result: StateAnswer, now: number): Supervision {
   if (state.child.phase !== 'running') return state;
   const child = afterQuery(state.child, id, result, now);
   const readySince = answerOf(child)?.readySince;

@@ -3,10 +3,10 @@ import { readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { temporaryFolder } from '../../../sim/host/reaper.ts';
+import { parseConfig } from '../../../src/imex/core/config.ts';
 import { layoutAsListed, layoutByNames } from '../../../src/imex/core/layout.ts';
 import { slotNames } from '../../../src/imex/core/names.ts';
 import { ImexFiles } from '../../../src/imex/files.ts';
-import { readSettings } from '../../../src/settings/settings.ts';
 import { SILENT_LOG } from '../../../src/text/log.ts';
 
 const member = (index, address) => ({ index, node: address, address, ready: undefined });
@@ -17,7 +17,8 @@ const PID = 4242;
 function host() {
   const folder = temporaryFolder('files');
   const [template, hostsFile] = [join(folder, 'config.cfg'), join(folder, 'hosts')];
-  const settings = readSettings({ peersFile: '/peers', runtimeDir: folder, hostImexConfig: template, hostsFile });
+  const makeConfig = () => parseConfig({ path: template, text: readFileSync(template, 'utf8') });
+  const settings = { configDir: folder, runtimeDir: folder, hostsFile, makeConfig, keepsNamesPrivate: () => false };
   const warnings = [];
   const log = { ...SILENT_LOG, warn: (reason, message) => warnings.push(`${reason}: ${message}`) };
   writeFileSync(template, 'IMEX_CMD_PORT=1\n');

@@ -14,7 +14,12 @@ const WORKING = {
   'check-port': () => later({ kind: 'port-checked', foreign: false }),
   spawn: () => ({ now: { kind: 'spawned', pid: 7 } }),
   query: ({ id }) => later({ kind: 'query-ended', id, result: { kind: 'answer', state: 'READY' } }),
-  'read-connections': ({ id }) => later({ kind: 'connections-read', id, answer: { version: '580', words: new Map() } }),
+  'read-connections': ({ id }) =>
+    later({
+      kind: 'connections-read',
+      id,
+      answer: { matrix: { rows: [{ position: 0, status: 'READY', version: '580', connections: {} }] } },
+    }),
 };
 const FAULTS = {
   throws() {

@@ -1,67 +1,80 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import fc from 'fast-check';
-import { describeGivenUp, readOwnRow } from '../../../../src/supervisor/core/connections.ts';
+import { describeGivenUp, linkTo } from '../../../../src/supervisor/core/connections.ts';
 import { ready, READY } from './transcript.ts';
-
-const row = (...states) => ({ version: '580.1', connections: { ...states.map((status) => ({ status })) } });
-const output = (nodes) => JSON.stringify({ nodes, status: 'DEGRADED' });
-const wordsOf = (text) => Object.fromEntries(readOwnRow(text, 1).words);
-
-test('only the own row counts, whatever is printed around it', () => {
-  const nodes = { 0: row('INVALID', 'INVALID'), 1: row('CONNECTED', 'NEW_STATE') };
-  assert.deepEqual(wordsOf(`Connecting...\n${output(nodes)}\nDone\n`), { 0: 'CONNECTED', 1: 'NEW_STATE' });
-});
-
-test('a state that is no word is not passed on', () => {
-  assert.deepEqual(wordsOf(output({ 1: row('\u001b[2J') })), {});
-});
-
-test('output without an own row is no answer', () => {
-  const rows = [{}, { 1: null }, { 1: {} }, { 1: { connections: 'none' } }].map(output);
-  for (const text of ['', 'error', '{"nodes":', '{}', 'null', ...rows])
-    assert.equal(readOwnRow(text, 1), undefined, text);
-});
-
-test('no value in any place makes it throw, or pass on more than a word', () => {
-  const places = (value) => [value, { version: value, connections: { 0: value, 2: { status: value } } }];
-  fc.assert(
-    fc.property(fc.jsonValue(), (value) => {
-      for (const own of places(value)) {
-        const { version = '1', words = new Map() } = readOwnRow(output({ 1: own }), 1) ?? {};
-        for (const word of [version, ...words.values()]) assert.match(word, /^[\w.+-]{1,40}$/);
-      }
-    }),
-  );
-});
-
-test('an own row that is UNAVAILABLE says nothing of the peers, and INVALID in one that is READY does', () => {
-  assert.match(
-    readOwnRow(output({ 1: { ...row('INVALID', 'INVALID'), status: 'UNAVAILABLE' } }), 1).why,
-    /UNAVAILABLE/,
-  );
-  assert.deepEqual(wordsOf(output({ 1: { ...row('INVALID'), status: 'READY' } })), { 0: 'INVALID' });
-});
 
 const connected = () => ready(0, { row: { 1: 'CONNECTED', 2: 'CONNECTED' } }).until(20_000);
 
 test('IMEX is asked soon after its start, often while a link is down, and seldom once all are up', () => {
   const t = ready(0, { row: { 1: 'NEVER_CONNECTED' } }).until(12_000);
   t.row = { 1: 'CONNECTED' };
-  assert.deepEqual(t.until(45_000).reads, [125, 375, 875, 1875, 3875, 6875, 9875, 12_875, 27_875, 42_875]);
+  assert.deepEqual(t.until(45_000).reads, [
+    125,
+    375,
+    875,
+    ...[1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 13, 28, 43].map((s) => s * 1000 + 875),
+  ]);
 });
 
 test('a link that is on its way up is no news for ten seconds, and a mismatch is at once', () => {
   const t = ready(0, { row: { 1: 'NEVER_CONNECTED' } });
   t.row = { 1: 'RECOVERING' };
-  assert.deepEqual([t.until(10_000).links, t.until(10_200).links], [[null], ['RECOVERING']]);
+  assert.deepEqual([t.until(10_000).links, t.until(11_000).links], [[null], ['RECOVERING']]);
   assert.deepEqual(ready(0, { row: { 1: 'VERSION_MISMATCH' } }).links, ['VERSION_MISMATCH']);
 });
 
-test('a link that breaks later counts as soon as it is seen', () => {
-  const t = connected();
+test("a link that breaks later is unknown at once, and broken when it has outlasted a peer's SIGUSR1", () => {
+  const [broken, restarted] = [connected(), connected()];
+  broken.row = restarted.row = { 1: 'RECOVERING' };
+  assert.deepEqual([broken.until(30_200).links, broken.until(34_000).links], [[null], ['RECOVERING']]);
+  restarted.until(33_000).row = { 1: 'CONNECTED' };
+  assert.deepEqual([restarted.until(33_800).links, restarted.until(34_000).links], [[null], ['CONNECTED']]);
+});
+
+test('the links that our own SIGUSR1 restarts have ten seconds to come back', () => {
+  const t = connected().until(29_000);
   t.row = { 1: 'RECOVERING' };
-  assert.deepEqual(t.until(30_200).links, ['RECOVERING']);
+  t.emit({ kind: 'certificates-changed' });
+  assert.deepEqual([t.until(39_000).links, t.until(45_000).links], [[null], ['RECOVERING']]);
+});
+
+test('the last answer is passed on as it was given, with both directions and who else has lost the peer', () => {
+  const peerRows = { 1: { 0: 'RECOVERING', 2: 'INVALID' } };
+  const t = ready(0, { row: { 1: 'CONNECTED', 2: 'NEVER_CONNECTED' }, peerRows }).place({ 1: 'A', 2: 'B' });
+  const { layout, child } = t.until(3000).state;
+  assert.deepEqual(
+    layout.peers.map((peer) => linkTo(peer, child.connections).latest),
+    [
+      { outbound: 'CONNECTED', inbound: 'RECOVERING', lostBy: [] },
+      { outbound: 'NEVER_CONNECTED', inbound: null, lostBy: [1] },
+    ],
+  );
+});
+
+test('a peer that turns Ready costs a query only if its link is not known to be up', () => {
+  for (const [word, reads] of [
+    ['CONNECTED', []],
+    ['NEVER_CONNECTED', [21_125]],
+  ]) {
+    const t = ready(0, { row: { 1: word } })
+      .place({ 1: 'A!' })
+      .until(21_000);
+    t.reads = [];
+    assert.deepEqual(t.place({ 1: 'A' }).until(21_200).reads, reads);
+  }
+});
+
+test('commands that keep wanting a fresh matrix cause four queries a second', () => {
+  const t = Object.assign(connected(), { reads: [] });
+  for (let time = 20_000; time < 20_990; time += 10) t.until(time).emit({ kind: 'matrix-wanted' });
+  assert.deepEqual(t.reads, [20_000, 20_250, 20_500, 20_750]);
+});
+
+test('an own row that is missing says nothing of the peers', () => {
+  const t = Object.assign(connected(), { row: undefined });
+  t.until(31_000).emit({ kind: 'connections-read', id: t.reads.at(-1), answer: { matrix: { rows: [] } } });
+  assert.deepEqual(t.links, [null]);
+  assert.match(t.state.child.connections.unknown, /could not reach this node's IMEX/);
 });
 
 test('a word counts only for an address that IMEX has been told', () => {
@@ -111,4 +124,5 @@ test('IMEX has given up only on a mismatch or an authentication error', () => {
   const lasting = ['VERSION_MISMATCH', 'NODE_MAP_MISMATCH', 'AUTHENTICATION_ERROR', 'AUTH_FAILED'];
   const passing = [null, 'CONNECTED', 'NEVER_CONNECTED', 'RECOVERING', 'INVALID', 'AUTHENTICATING', 'DISCONNECTED'];
   assert.deepEqual([...lasting, ...passing].filter(givenUp), lasting);
+  assert.match(describeGivenUp([{ node: 'n', address: 'A', connection: 'CONNECTED', inbound: lasting[0] }]), /VERSION/);
 });

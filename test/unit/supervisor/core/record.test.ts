@@ -9,11 +9,11 @@ function successor(t, fields = {}) {
   return Object.assign(new Transcript(5000), { state: adopted(record, 7, 0), ...fields });
 }
 
-test('with no source, an adopted IMEX keeps its place, its health and its evidence, and gets no signal', () => {
+test('with no source, an adopted IMEX keeps its place and its health, vouches for no link, and gets no signal', () => {
   const first = ready(0, { row: { 1: 'CONNECTED' } });
   const t = successor(first, { replyMs: 9000 });
-  assert.deepEqual([isBeingAdopted(t.until(8000).state), t.health, t.links], [true, first.health, ['CONNECTED']]);
-  assert.deepEqual([isBeingAdopted(t.until(9000).state), t.health, t.links], [false, first.health, ['CONNECTED']]);
+  assert.deepEqual([isBeingAdopted(t.until(8000).state), t.health, t.links], [true, first.health, [null]]);
+  assert.deepEqual([isBeingAdopted(t.until(9000).state), t.health, t.links], [false, first.health, [null]]);
   assert.deepEqual(t.place({ 1: 'A' }).until(600_000).taken(), []);
 });
 

@@ -104,6 +104,7 @@ test('while no query can be made the probes pass, and after a minute the entry n
     reason: 'IMEXReady',
     message: 'nvidia-imex last answered READY, and cannot be asked now: EAGAIN',
     ready: true,
+    imexReady: true,
     serving: true,
   });
   const { reason, ready: vouches, serving } = t.until(3_600_000).health;

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { layoutByNames } from '../../../../src/imex/core/layout.ts';
 import { slotNames } from '../../../../src/imex/core/names.ts';
-import { connectionTo } from '../../../../src/supervisor/core/connections.ts';
+import { linkTo } from '../../../../src/supervisor/core/connections.ts';
 import { healthOf } from '../../../../src/supervisor/core/explain.ts';
 import { nextStep } from '../../../../src/supervisor/core/next-step.ts';
 import { afterEvent, INITIAL } from '../../../../src/supervisor/core/supervision.ts';
@@ -30,6 +30,8 @@ export class Transcript {
   replyMs = 0;
   /** IMEX's words by index, or a text that says why there are none; undefined leaves the question unanswered. */
   row;
+  /** The rows of the peers that `-N` reaches, by index. */
+  peerRows = {};
   foreign = false;
   sameFiles = true;
   arriving;
@@ -49,7 +51,7 @@ export class Transcript {
   }
 
   get links() {
-    return this.state.layout.peers.map((peer) => connectionTo(peer, this.state.child.connections, this.now));
+    return this.state.layout.peers.map((peer) => linkTo(peer, this.state.child.connections).connection);
   }
 
   /** The signals, spawns and endings since the last call, as `time action`. */
@@ -90,8 +92,13 @@ export class Transcript {
   }
 
   rowEvent(id, row) {
-    const words = new Map(Object.entries(row).map(([index, word]) => [Number(index), word]));
-    return { kind: 'connections-read', id, answer: typeof row === 'string' ? { why: row } : { version: '580', words } };
+    const rows = Object.entries({ 0: row, ...this.peerRows }).map(([position, connections]) => ({
+      position: Number(position),
+      status: 'READY',
+      version: '580',
+      connections,
+    }));
+    return { kind: 'connections-read', id, answer: typeof row === 'string' ? { why: row } : { matrix: { rows } } };
   }
 
   place(...args) {

@@ -10,7 +10,6 @@ import { until } from '../../../sim/until.ts';
 const folder = temporaryFolder('ctl');
 writeFileSync(join(folder, 'nvidia-imex-ctl'), '#!/bin/sh\n. "$2"\n', { mode: 0o755 });
 process.env.PATH = `${folder}:${process.env.PATH}`;
-const { ControlCommand } = await import('../../../src/imex/control.ts');
 const { ImexQueries } = await import('../../../src/imex/queries.ts');
 
 const commands = [];
@@ -20,18 +19,25 @@ function command(script) {
   // A name that a shell would split, expand and run.
   const path = join(folder, `script ${commands.length} * '"$(exit);`);
   writeFileSync(path, script);
-  const ctl = new ControlCommand(path, ['-q']);
+  const ctl = new ImexQueries(path);
   commands.push(ctl);
   return { ctl, path, pids: () => readFileSync(`${path}.pid`, 'utf8').match(/\d+/g) };
 }
 
-const ask = (script) => new ImexQueries(command(script).path).state(60_000);
+const ask = (script) => command(script).ctl.state(60_000);
 
-test(`only a state on the last line is an answer, and READY needs exit code 0`, async () => {
+test(`only a state on the last line is an answer, and only with exit code 0`, async () => {
   assert.deepEqual(await ask('printf "note\\nREADY\\r\\n"'), { kind: 'answer', state: 'READY' });
   assert.deepEqual(await ask('cat; printf READY'), { kind: 'answer', state: 'READY' });
-  assert.deepEqual(await ask('echo WAITING_FOR_PEERS; exit 1'), { kind: 'answer', state: 'WAITING_FOR_PEERS' });
-  for (const script of ['echo READY; exit 1', 'echo READY; kill -SEGV $$', 'echo NOT READY', 'true']) {
+  assert.deepEqual(await ask('echo WAITING_FOR_PEERS'), { kind: 'answer', state: 'WAITING_FOR_PEERS' });
+  for (const script of [
+    'echo READY; exit 1',
+    'echo INITIALIZING; exit 1',
+    'echo UNAVAILABLE',
+    'echo READY; kill -SEGV $$',
+    'echo NOT READY',
+    'true',
+  ]) {
     assert.equal((await ask(script)).kind, 'failure', script);
   }
   assert.equal((await ask('echo READY; kill -KILL $$')).kind, 'unasked', 'as when memory runs out');
@@ -40,11 +46,11 @@ test(`only a state on the last line is an answer, and READY needs exit code 0`, 
 test(`cancelling ends a call that ignores SIGTERM, with its children, and the next call works`, async () => {
   const script = '[ -e "$2.pid" ] && exec echo READY; trap "" TERM; sleep 600 & echo $$ $! >"$2.pid"; wait';
   const { ctl, pids } = command(script);
-  const result = ctl.run(60_000);
+  const result = ctl.state(60_000);
   const [call, child] = await until(pids, 'the wrapper to start its child');
   ctl.cancel();
-  assert.deepEqual(await result, { kind: 'timeout' });
-  assert.equal((await ctl.run(60_000)).stdout, 'READY\n');
+  assert.equal((await result).kind, 'timeout');
+  assert.equal((await ctl.state(60_000)).state, 'READY');
   assert.equal(existsSync(`/proc/${call}`), false, 'the call must have been reaped before the next');
   await until(() => !isAlive(child), 'the child to end');
 });
@@ -56,26 +62,45 @@ test('a failure has what the program said, as text', async () => {
 
 test("cancelling ends a wrapper's children, though the wrapper has exited", async () => {
   const { ctl, pids } = command('sleep 600 & echo $! >"$2.pid"');
-  const result = ctl.run(60_000);
+  const result = ctl.state(60_000);
   const [child] = await until(pids, 'the wrapper to start its child');
   ctl.cancel();
-  assert.deepEqual(await result, { kind: 'timeout' });
+  assert.equal((await result).kind, 'timeout');
   await until(() => !isAlive(child), 'the child to end');
 });
 
 test('cancelling does not throw when the process has been reaped and its pipes are still open', async () => {
   const { ctl, pids } = command('setsid sh -c \'echo $0 >"$1"; while echo; do sleep 0.1; done\' $$ "$2.pid" &');
-  const result = ctl.run(60_000);
+  const result = ctl.state(60_000);
   await until(() => pids() && !existsSync(`/proc/${pids()[0]}`), 'the wrapper to be reaped');
   ctl.cancel();
-  assert.deepEqual(await result, { kind: 'timeout' });
+  assert.equal((await result).kind, 'timeout');
 });
 
 test('endless output ends the call, on either stream', async () => {
-  for (const script of ['yes READY', 'yes >&2'])
-    assert.match((await ask(script)).detail, /killed and said "more than 4 MiB"/);
+  for (const script of ['yes READY', 'yes >&2']) assert.match((await ask(script)).detail, /printed more than 1 MiB/);
 });
 
-test('a call that is short of processes says nothing about IMEX', async () => {
-  assert.equal((await ask('echo "sh: 1: Cannot fork" >&2; exit 2')).kind, 'unasked');
+test('only exit codes 126 and 127 mean that IMEX was not asked, whatever the program says', async () => {
+  const kinds = [];
+  for (const code of [1, 126, 127])
+    kinds.push((await ask(`echo Resource temporarily unavailable >&2; exit ${code}`)).kind);
+  assert.deepEqual(kinds, ['failure', 'unasked', 'unasked']);
+});
+
+test('a failure keeps its first words for as long as it lasts', async () => {
+  const { ctl, path } = command('');
+  const why = async (script) => (writeFileSync(path, script), (await ctl.matrix(60_000)).why);
+  const first = await why('echo 10:00 failed; exit 1');
+  assert.equal(await why('echo 10:01 failed; exit 1'), first);
+  assert.match(await why('echo 10:02 no file; exit 255'), /code 255 and said "10:02 no file"/);
+});
+
+test('the matrix of 288 slots is read', async () => {
+  const slots = (value) => ({ ...Array.from({ length: 288 }, () => value) });
+  const host = 'compute-domain-daemon-4567894567-0000';
+  const nodes = slots({ status: 'READY', connections: slots({ host, status: 'NEVER_CONNECTED', changed: true }) });
+  const { ctl, path } = command('cat "$2.json"');
+  writeFileSync(`${path}.json`, JSON.stringify({ nodes }));
+  assert.equal((await ctl.matrix(60_000)).matrix.rows[287].connections[0], 'NEVER_CONNECTED');
 });
