@@ -6,18 +6,21 @@ import {
   type ListWrite,
   type WriteOutcome,
 } from './core/list-write.ts';
-import { CLIQUE_LABEL, DAEMONSET_LABEL, DOMAIN_LABEL, type MemberList, type StoredList } from './core/entry.ts';
-import type { ApiError, ApiRequest } from '../kube/client.ts';
-import type { Selection } from '../kube/list.ts';
 import {
+  CLIQUE_LABEL,
+  DAEMONSET_LABEL,
+  DOMAIN_LABEL,
   NVIDIA_API,
-  resourcePath,
   readEntries,
   type ComputeDomain,
   type ComputeDomainClique,
-  type KubeObject,
   type StoredEntry,
-} from '../kube/objects.ts';
+  type MemberList,
+  type StoredList,
+} from './core/entry.ts';
+import type { ApiError, ApiRequest } from '../kube/client.ts';
+import type { Selection } from '../kube/list.ts';
+import { resourcePath, type KubeObject } from '../kube/objects.ts';
 
 export interface DomainIdentity {
   uid: string;

@@ -26,6 +26,12 @@ export interface PodReport {
   connected?: { node: string; address: string }[];
   /** Why there is no fresh evidence about connections. */
   connectionsUnknown?: string;
+  /** Whether the node's entry has been Ready with this IMEX. Releases up to 0.2.0 write none of the next three. */
+  released?: boolean;
+  /** Why the gate keeps the entry NotReady. It names no peers while the clique is merely forming. */
+  hold?: { peers: string[]; culprit: string | null; message: string };
+  /** Why the node was released although IMEX had not shown all its links. */
+  unproved?: string;
 }
 
 /** Anyone who may patch pods can write the annotation, so whatever has the wrong shape is left out. */
@@ -58,7 +64,17 @@ export function parsePodReport(annotation: string | undefined): PodReport | unde
     })),
     connected: records(value.connected, 'node', 'address'),
     connectionsUnknown: text(value.connectionsUnknown),
+    released: typeof value.released === 'boolean' ? value.released : undefined,
+    hold: readHold(value.hold),
+    unproved: text(value.unproved),
   };
+}
+
+function readHold(value: unknown): PodReport['hold'] {
+  const [hold] = records([value], 'message') ?? [];
+  if (!hold) return undefined;
+  const peers = Array.isArray(hold['peers']) ? hold['peers'].flatMap((peer) => text(peer) ?? []) : [];
+  return { peers, culprit: text(hold['culprit']) ?? null, message: hold.message };
 }
 
 function text(value: unknown): string | undefined {
