@@ -1,7 +1,7 @@
 import { Option, type Command } from 'commander';
 import type { ImpersonationFlags } from '../kube/impersonation.ts';
 
-export interface OperatorFlags extends ImpersonationFlags {
+export interface ClusterFlags extends ImpersonationFlags {
   /** Declared on the root command. */
   kubeconfig?: string;
   context?: string;
@@ -19,7 +19,7 @@ export function targetOf(words: readonly string[]): string | undefined {
 export const CLUSTER_FLAGS = ['namespace', 'context', 'as', 'asGroup', 'asUid', 'driverNamespace'];
 
 /** The flags of the commands that read a cluster. With no `formats`, there is no `--output`. */
-export function addOperatorFlags(command: Command, formats: readonly string[] = ['text', 'json']): Command {
+export function addClusterFlags(command: Command, formats: readonly string[] = ['text', 'json']): Command {
   command
     .option('-n, --namespace <name>', "the object's namespace (default: the context's)")
     .option('--context <name>', 'the kubeconfig context to use')
@@ -34,3 +34,5 @@ export function addOperatorFlags(command: Command, formats: readonly string[] = 
   const output = new Option('-o, --output <format>', 'the form of the result').choices(formats);
   return formats.length > 0 ? command.addOption(output) : command;
 }
+
+export { addClusterFlags as addOperatorFlags, type ClusterFlags as OperatorFlags };

@@ -3,7 +3,7 @@ import { quoted } from '../text/printable.ts';
 import { KubeClient } from '../kube/client.ts';
 import { findCredentials } from '../kube/credentials.ts';
 import { USER_AGENT } from '../version.ts';
-import type { OperatorFlags } from './cluster-flags.ts';
+import type { ClusterFlags } from './cluster-flags.ts';
 
 const LABEL = '[a-z0-9](?:[-a-z0-9]*[a-z0-9])?';
 const SHAPES = {
@@ -27,7 +27,7 @@ export function checkName(setting: string, value: string | undefined, shape: key
   throw new InputError(`${setting}: ${quoted(value)} is not a valid ${shape}: use up to ${longest} ${allowed}`);
 }
 
-export async function connect(flags: OperatorFlags): Promise<{ client: KubeClient; namespace: string }> {
+export async function connect(flags: ClusterFlags): Promise<{ client: KubeClient; namespace: string }> {
   checkName('--namespace', flags.namespace, 'namespace');
   checkName('--driver-namespace', flags.driverNamespace, 'namespace');
   const credentials = await findCredentials(flags);

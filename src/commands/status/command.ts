@@ -2,9 +2,9 @@ import { Option, type Command } from 'commander';
 import type { GivenSettings } from '../../settings/catalogue.ts';
 import { InputError } from '../../text/input-error.ts';
 import { quoted } from '../../text/printable.ts';
-import { addOperatorFlags, CLUSTER_FLAGS, targetOf, type OperatorFlags } from '../cluster-flags.ts';
+import { addClusterFlags, CLUSTER_FLAGS, targetOf, type ClusterFlags } from '../cluster-flags.ts';
 
-export interface StatusFlags extends OperatorFlags {
+export interface StatusFlags extends ClusterFlags {
   allNamespaces?: boolean;
   by?: 'node' | 'clique';
   problems?: boolean;
@@ -18,14 +18,14 @@ export function addStatusCommand(program: Command, givenSettings: () => GivenSet
     .command('status')
     .summary("show a domain's members and what is wrong, or list the domains")
     .description("Show a domain's members and what is wrong with them. Without a name, list the domains.")
-    .argument('[domain]', 'the name of a ComputeDomain, or pod/NAME for that of a pod')
+    .argument('[domain]', 'a ComputeDomain, or the job of pod/NAME, job/NAME, jobset/NAME or mpijob/NAME')
     .allowExcessArguments()
     .option('-A, --all-namespaces', 'list the domains of all namespaces')
     .addOption(new Option('--by <what>', 'one row for each node or clique, across domains').choices(['node', 'clique']))
     .option('--problems', 'hide what is healthy')
     .option('-w, --watch', 'print again after each change')
     .addOption(new Option('--local', "show this node's view and IMEX's matrix, with no cluster").conflicts(ofCluster));
-  addOperatorFlags(command, ['text', 'wide', 'json']).action(async () => {
+  addClusterFlags(command, ['text', 'wide', 'json']).action(async () => {
     const domain = targetOf(command.args);
     const flags = command.optsWithGlobals<StatusFlags>();
     if (!flags.local) return (await import('./status.ts')).status(domain, flags);

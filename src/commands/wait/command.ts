@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
-import { addOperatorFlags, targetOf, type OperatorFlags } from '../cluster-flags.ts';
+import { addClusterFlags, targetOf, type ClusterFlags } from '../cluster-flags.ts';
 
-export interface WaitFlags extends OperatorFlags {
+export interface WaitFlags extends ClusterFlags {
   connected?: boolean;
   daemonset?: string;
   driver?: string;
@@ -21,7 +21,7 @@ export function addWaitCommand(program: Command): void {
     .option('--driver <name>', 'with --daemonset: each node also needs a ResourceSlice of this driver')
     .option('--nodes <count>', 'how many nodes must be ready (default: spec.numNodes, or the usable nodes)')
     .option('--timeout <duration>', 'how long to wait; 0 looks once', '5m');
-  addOperatorFlags(command).action(async () => {
+  addClusterFlags(command).action(async () => {
     const { wait } = await import('./wait.ts');
     process.exitCode = await wait(targetOf(command.args), command.optsWithGlobals<WaitFlags>());
     // A credential plugin that hangs must not hold the process beyond its timeout.
