@@ -1,17 +1,20 @@
 // A rolling upgrade puts both versions into one clique. The last release is built from this repository's history.
 import assert from 'node:assert/strict';
-import { symlinkSync } from 'node:fs';
+import { rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { after, before, describe, test } from 'node:test';
 import { execa, execaSync } from 'execa';
+import manifest from '../../package.json' with { type: 'json' };
 import { untilAgreed } from '../../sim/chaos/agreement.ts';
+import { recordList } from '../../sim/chaos/member-list.ts';
 import { startCluster } from '../../sim/cluster/cluster.ts';
+import { DAEMON } from '../../sim/cluster/pod.ts';
 import { temporaryFolder } from '../../sim/host/reaper.ts';
 import { until } from '../../sim/until.ts';
 import { play, watchImex } from './faults/stage.ts';
 
-const RELEASE = '8172241';
+const RELEASE = '5d5691a';
 const root = fileURLToPath(new URL('../..', import.meta.url));
 const skip =
   execaSync('git', ['cat-file', '-e', RELEASE], { cwd: root, reject: false }).failed &&
@@ -51,6 +54,25 @@ describe('the last release and this version', { concurrency: true, skip }, () =>
         await imex.assertUndisturbed({ signals: 1 });
       }));
   }
+
+  test("an upgrade under a running IMEX keeps it and its Ready entry, through the release's own keeper", () =>
+    play(cluster, async (stage) => {
+      const installed = join(temporaryFolder('installed'), 'compute-domain-daemon');
+      symlinkSync(command, installed);
+      const { domain, pods } = await stage.form(2, {}, { command: installed, keeper: true });
+      const imex = watchImex(pods);
+      const versions = recordList(domain);
+
+      rmSync(installed);
+      symlinkSync(DAEMON, installed);
+      for (const pod of pods) {
+        const { stdout } = await execa(installed, ['swap-supervisor'], { env: pod.env });
+        assert.match(stdout, new RegExp(`^Version ${manifest.version} supervises .* runs on`));
+      }
+      await untilAgreed(domain, pods);
+      await imex.assertUndisturbed({ signals: 0 });
+      assert.doesNotMatch(JSON.stringify(versions), /NotReady/);
+    }));
 
   for (const [dies, replaces] of [
     ['released', 'current'],
