@@ -16,9 +16,9 @@ RUN npm run build \
 
 FROM ${BASE_IMAGE}
 # The launcher starts tini itself, since the pod's command skips ENTRYPOINT.
-# procps gives operators ps and kill.
+# procps gives operators ps and kill. The webhook makes its certificate with openssl.
 RUN apt-get update \
-  && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends libstdc++6 procps tini \
+  && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends libstdc++6 openssl procps tini \
   && apt-get clean \
   && rm -rf /var/lib/apt/lists/* \
   && ln -s /opt/compute-domain-daemon/bin/compute-domain-daemon /usr/local/bin/ \

@@ -3,13 +3,14 @@ import { copyFileSync, existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, before, describe, test } from 'node:test';
 import { execa } from 'execa';
-import { parse, parseAllDocuments } from 'yaml';
+import { parseAllDocuments } from 'yaml';
 import manifest from '../../package.json' with { type: 'json' };
 import { NODE_MAJOR } from '../../scripts/package/runtime.ts';
 import { startCluster } from '../../sim/cluster/cluster.ts';
 import { Api } from '../../sim/control-plane/api.ts';
 import { DRIVER_NAMESPACE, NVIDIA_API, SERVICE_ACCOUNT } from '../../sim/control-plane/driver.ts';
 import { until } from '../../sim/until.ts';
+import { openHelm } from '../chart/helm.ts';
 import { Container } from './container.ts';
 import { BASE_IMAGE, buildImage, CHECKOUT, requireTools } from './local-build.ts';
 
@@ -124,11 +125,11 @@ describe('two containers under the stock command and their service account', () 
     assert.equal((await a.pod.get('/metrics')).status, 200);
   });
 
-  test("have the runbook's programs, and the command as a plugin of kubectl", async () => {
-    const runbook = read(join(CHECKOUT, 'docs/runbook.md'));
-    const programs = [...runbook.matchAll(/kubectl .*\bexec .*? -- ([\w-]+)/g)].map(([, program]) => program);
+  test('have the programs that the troubleshooting page runs, and the command as a plugin of kubectl', async () => {
+    const page = read(join(CHECKOUT, 'docs/troubleshooting.md'));
+    const programs = [...page.matchAll(/kubectl .*\bexec .*? -- ([\w-]+)/g)].map(([, program]) => program);
     assert.ok(programs.length > 0);
-    for (const program of new Set(['ps', 'kill', ...programs]))
+    for (const program of new Set(['ps', 'kill', 'openssl', ...programs]))
       assert.equal((await a.exec('which', program)).exitCode, 0, program);
     assert.match((await a.exec('ps', '-e', '-o', 'args')).all, /nvidia-imex -c \/imexd\/imexd\.cfg/);
     assert.equal((await a.exec('kubectl-computedomain', '--version')).all, manifest.version);
@@ -227,7 +228,8 @@ describe('a container', () => {
   });
 
   test("runs the pre-pull DaemonSet's command under any user, as on OpenShift, until SIGTERM", async () => {
-    const { spec } = parse(read(join(CHECKOUT, 'deploy/pre-pull.yaml'))).spec.template;
+    const objects = await (await openHelm(4)).render();
+    const { spec } = objects.find(({ metadata }) => metadata.name === 'compute-domain-daemon-pre-pull').spec.template;
     const container = await createContainer(await cluster.createDomain(), 'node-d');
     container.start({}, ['setpriv', '--reuid=1000650000', ...spec.containers[0].command]);
     await until(
