@@ -1,14 +1,23 @@
 import { request as httpRequest, type Agent, type IncomingMessage, type OutgoingHttpHeaders } from 'node:http';
 import { request as httpsRequest } from 'node:https';
 import { finished } from 'node:stream';
+import { formatSize, KIB, LimitError, MIB, parseJson, parseJsonOrUndefined } from '../text/limits.ts';
 import { messageOf, shortened } from '../text/printable.ts';
-import { SIGN_OF_LIFE_MS } from './agent.ts';
+import { CONNECTION_TIMEOUT_MS } from './agent.ts';
 import type { Access, Credentials } from './credentials.ts';
 
 /** The server gives a request a minute, which slow webhooks can use up, and a busy watch a bookmark each minute. */
 const DEADLINE_MS = 70_000;
+/** A kept connection that is silent for this long may have been forgotten by a load balancer, so a new one is tried. */
+const KEPT_CONNECTION_PATIENCE_MS = 3000;
 const ACCESS_LIFETIME_MS = 60_000;
 const LONGEST_RETRY_AFTER_MS = 300_000;
+
+/** For a reply, a page of a list, or an event of a watch. etcd stores no object above 1.5 MiB. */
+export const MAX_REPLY_BYTES = 8 * MIB;
+const MAX_REPLY_VALUES = 500_000;
+/** The rest of an error's body is not read. */
+const MAX_ERROR_BYTES = 64 * KIB;
 
 const PATCH_TYPES = {
   json: 'application/json-patch+json',
@@ -16,13 +25,17 @@ const PATCH_TYPES = {
   apply: 'application/apply-patch+yaml',
 } as const;
 
-export type Verb = 'get' | 'list' | 'watch' | 'create' | 'patch';
+const METHODS = { get: 'GET', list: 'GET', watch: 'GET', create: 'POST', patch: 'PATCH', delete: 'DELETE' } as const;
+
+export type Verb = keyof typeof METHODS;
 
 export interface ApiRequest {
   verb: Verb;
   path: string;
   body?: unknown;
   patchType?: keyof typeof PATCH_TYPES;
+  /** Asks for the objects' metadata alone. */
+  metadataOnly?: boolean | undefined;
   signal?: AbortSignal | undefined;
   /** The longest time without a byte from the server, once the connection has shown life. */
   deadlineMs?: number;
@@ -40,7 +53,7 @@ export interface ClientOptions {
   onResponse?: (verb: Verb, code: number, path: string) => void;
 }
 
-/** Requests over kept-alive connections, each with a deadline. Every failure is an `ApiError`. */
+/** Requests over kept-alive connections, each with a deadline and a limit of size. Every failure is an `ApiError`. */
 export class KubeClient {
   /** When the server last sent anything but an error of its own, on the wall clock. */
   lastContact: number | undefined;
@@ -62,23 +75,31 @@ export class KubeClient {
   }
 
   async request<T>(request: ApiRequest): Promise<T> {
-    const text = await this.text(request);
-    try {
-      return JSON.parse(text) as T;
-    } catch {
-      throw new ApiError(0, `the answer of ${this.#credentials.server.origin} is not JSON`);
-    }
+    return parseReply(await this.text(request), this.#replyName());
   }
 
-  /** For an answer that need not be JSON, such as a pod's log. */
-  async text(request: ApiRequest): Promise<string> {
-    let text = '';
-    await this.stream(request, (chunk) => (text += chunk));
-    return text;
+  /** For a reply that need not be JSON, such as a pod's log. */
+  text(request: ApiRequest): Promise<string> {
+    return this.#exchange(request, async (response) => {
+      const { text, isWhole } = await readBody(response, MAX_REPLY_BYTES, request.deadlineMs);
+      if (isWhole) return text;
+      throw new TooLargeError(`${this.#replyName()} is larger than the limit of ${formatSize(MAX_REPLY_BYTES)}`);
+    });
   }
 
-  /** Hands over a successful response's body as it comes, and resolves at its end. */
-  async stream(request: ApiRequest, onText: (chunk: string) => void, onOpen?: () => void): Promise<void> {
+  /** Hands over a successful response's body as it comes, and resolves at its end. The caller limits what it keeps. */
+  stream(request: ApiRequest, onText: (chunk: string) => void, onOpen?: () => void): Promise<void> {
+    return this.#exchange(request, (response) => {
+      onOpen?.();
+      return this.#follow(response, onText);
+    });
+  }
+
+  #replyName(): string {
+    return `the answer of ${this.#credentials.server.origin}`;
+  }
+
+  async #exchange<T>(request: ApiRequest, read: (response: IncomingMessage) => Promise<T>): Promise<T> {
     const access = await this.#loadAccess(false);
     try {
       let response = await this.#send(request, access);
@@ -89,16 +110,11 @@ export class KubeClient {
           response = await this.#send(request, renewed);
         }
       }
-      const code = response.statusCode ?? 0;
-      let failure = '';
-      if (code < 300) onOpen?.();
-      await this.#read(response, code < 300 ? onText : (chunk) => (failure += chunk));
-      if (code >= 300) throw refusal(code, failure, response.headers['retry-after']);
+      if ((response.statusCode ?? 0) >= 300) throw await readRefusal(response);
+      return await read(response);
     } catch (error) {
       if (error instanceof ApiError) throw error;
-      // Whatever cut this connection has most likely cut the idle ones too.
-      if (!request.signal?.aborted)
-        for (const socket of Object.values(access.agent.freeSockets).flat()) socket?.destroy();
+      if (!request.signal?.aborted) closeIdleConnections(access.agent);
       const { server, proxy } = this.#credentials;
       const route = proxy ? `${server.origin} through the proxy ${proxy.host}` : server.origin;
       throw new ApiError(0, `no answer from ${route} (${messageOf(error)}${trustAdvice(error)})`);
@@ -133,10 +149,11 @@ export class KubeClient {
   }
 
   /**
-   * A slow server and a dead connection are both silent, so a connection must first show life: a new one by its
-   * handshake, and a kept one by the "100 Continue" that the server sends for a write before it calls any webhook.
+   * A slow server and a dead connection are both silent, so a connection must first show life. A new one does so by
+   * its handshake. A kept one does so by the answer, or by the "100 Continue" that the server sends for a write before
+   * it calls any webhook. If a kept one shows none, the request is sent again, so every write must be safe to repeat.
    */
-  #send(request: ApiRequest, access: Access): Promise<IncomingMessage> {
+  #send(request: ApiRequest, access: Access, mayRepeat = true): Promise<IncomingMessage> {
     const { verb, path, body, patchType, signal, deadlineMs = DEADLINE_MS } = request;
     const { url, agent, headers } = this.#endpoint(path, access);
     const isWrite = body !== undefined;
@@ -150,38 +167,53 @@ export class KubeClient {
       signal?.throwIfAborted();
       const began = performance.now();
       const outgoing = (url.startsWith('https:') ? httpsRequest : httpRequest)(url, {
-        method: verb === 'create' ? 'POST' : verb === 'patch' ? 'PATCH' : 'GET',
+        method: METHODS[verb],
         agent,
         signal,
-        headers: { accept: 'application/json, */*', ...headers, ...(isWrite && writeHeaders) },
+        headers: { accept: acceptedTypes(request), ...headers, ...(isWrite && writeHeaders) },
       });
       let waiting = true;
+      let hasContinued = false;
       let deadline: NodeJS.Timeout | undefined;
-      const allow = (ms: number): void => {
+      const allow = (ms: number, onSilence = (): void => fail(silence(ms))): void => {
         clearTimeout(deadline);
-        if (waiting) deadline = setTimeout(() => fail(silence(ms)), ms);
+        if (!waiting) return;
+        // If this process was frozen, an answer may be waiting. The immediate lets it be read first.
+        const timer = setTimeout(() => setImmediate(() => timer === deadline && onSilence()), ms);
+        deadline = timer;
       };
       const stopWaiting = (): void => {
         waiting = false;
         clearTimeout(deadline);
         signal?.removeEventListener('abort', abort);
       };
-      // Not left to `destroy`, of which a request that still waits for a proxy's tunnel says nothing.
-      const fail = (error: NodeJS.ErrnoException): void => {
+      const end = (error: Error, repeat: boolean): void => {
         if (!waiting) return;
         stopWaiting();
+        // This is not enough to end the wait: a request that still waits for its connection emits no error.
         outgoing.destroy();
         if (!signal?.aborted) this.#options.onResponse?.(verb, 0, path);
-        // The server closed an idle connection just as we used it. Every write of ours is safe to repeat.
-        if (outgoing.reusedSocket && error.code === 'ECONNRESET') resolve(this.#send(request, access));
-        else reject(error);
+        if (!repeat) return reject(error);
+        closeIdleConnections(agent);
+        resolve(this.#send(request, access, false));
+      };
+      const isRepeatable = (): boolean => mayRepeat && outgoing.reusedSocket;
+      // A reset means that the server closed an idle connection just as we used it.
+      const fail = (error: NodeJS.ErrnoException): void => end(error, isRepeatable() && error.code === 'ECONNRESET');
+      const awaitAnswer = (): void => {
+        const patienceMs = Math.min(KEPT_CONNECTION_PATIENCE_MS, deadlineMs / 2);
+        if (isRepeatable()) allow(patienceMs, () => end(silence(patienceMs), true));
+        else allow(deadlineMs);
       };
       const abort = (): void => fail(new Error('given up'));
       signal?.addEventListener('abort', abort);
-      allow(Math.min(SIGN_OF_LIFE_MS, deadlineMs));
+      allow(Math.min(CONNECTION_TIMEOUT_MS, deadlineMs));
       outgoing
-        .on('finish', () => (isWrite && outgoing.reusedSocket) || allow(deadlineMs))
-        .on('continue', () => allow(deadlineMs))
+        .on('finish', () => hasContinued || awaitAnswer())
+        .on('continue', () => {
+          hasContinued = true;
+          allow(deadlineMs);
+        })
         .on('error', fail)
         .on('response', (response) => {
           stopWaiting();
@@ -197,7 +229,7 @@ export class KubeClient {
     });
   }
 
-  #read(response: IncomingMessage, onText: (chunk: string) => void): Promise<void> {
+  #follow(response: IncomingMessage, onText: (chunk: string) => void): Promise<void> {
     response.setEncoding('utf8').on('data', (chunk: string) => {
       this.#noteContact(response);
       try {
@@ -220,6 +252,12 @@ export class KubeClient {
   }
 }
 
+function acceptedTypes({ verb, metadataOnly }: ApiRequest): string {
+  if (!metadataOnly) return 'application/json, */*';
+  const kind = verb === 'list' ? 'PartialObjectMetadataList' : 'PartialObjectMetadata';
+  return `application/json;as=${kind};g=meta.k8s.io;v=v1, application/json`;
+}
+
 function trustAdvice(error: unknown): string {
   const untrusted = /ISSUER_CERT|LEAF_SIGNATURE|SELF_SIGNED/.test((error as NodeJS.ErrnoException).code ?? '');
   return untrusted ? "; the cluster's CA, or the system's where none is named, must have issued it" : '';
@@ -229,14 +267,52 @@ function silence(ms: number): Error {
   return new Error(`silent for ${ms / 1000} s`);
 }
 
-export function refusal(code: number, body: string, retryAfter: string | undefined): ApiError {
-  let message = body.trim();
-  try {
-    message = String((JSON.parse(body) as { message?: unknown }).message ?? message);
-  } catch {
-    // A proxy in front of the server answers in plain text.
+/** Whatever has cut one connection has most likely cut the idle ones too. */
+function closeIdleConnections(agent: Agent): void {
+  for (const socket of Object.values(agent.freeSockets).flat()) socket?.destroy();
+}
+
+/** Reads until the body ends or passes `maxBytes`. A body that only trickles fails at the deadline. */
+async function readBody(
+  response: IncomingMessage,
+  maxBytes: number,
+  deadlineMs = DEADLINE_MS,
+): Promise<{ text: string; isWhole: boolean }> {
+  const began = performance.now();
+  const chunks: string[] = [];
+  let bytes = 0;
+  for await (const chunk of response.setEncoding('utf8') as AsyncIterable<string>) {
+    chunks.push(chunk);
+    bytes += Buffer.byteLength(chunk);
+    if (bytes > maxBytes) break;
+    if (performance.now() - began > deadlineMs) throw new Error(`not finished after ${deadlineMs / 1000} s`);
   }
-  const waitMs = Number(retryAfter) * 1000 || Date.parse(retryAfter ?? '') - Date.now() || 0;
+  return { text: chunks.join(''), isWhole: bytes <= maxBytes };
+}
+
+/** A tenant can nest a value of their own at will, so such a value is cut, and the objects beside it are still read. */
+export function parseReply<T>(text: string, what: string): T {
+  try {
+    const reply = parseJson(text, what, {
+      maxLength: MAX_REPLY_BYTES,
+      maxValues: MAX_REPLY_VALUES,
+      cutDeepValues: true,
+    });
+    if (typeof reply !== 'object' || reply === null) throw new Error(`${what} is not a JSON object`);
+    return reply as T;
+  } catch (error) {
+    throw error instanceof LimitError ? new TooLargeError(error.message) : asApiError(error);
+  }
+}
+
+export async function readRefusal(response: IncomingMessage): Promise<ApiError> {
+  const { statusCode: code = 0, headers } = response;
+  const { text } = await readBody(response, MAX_ERROR_BYTES);
+  const status = parseJsonOrUndefined(text, { maxLength: MAX_ERROR_BYTES }) as { message?: unknown } | undefined;
+  // A proxy in front of the server answers in plain text.
+  const message = typeof status?.message === 'string' ? status.message : text.trim();
+  const retryAfter = headers['retry-after'] ?? '';
+  const waitMs = Number(retryAfter) * 1000 || Date.parse(retryAfter) - Date.now() || 0;
   return new ApiError(code, `HTTP ${code}: ${shortened(message, 400)}`, Math.min(waitMs, LONGEST_RETRY_AFTER_MS));
 }
 
@@ -249,6 +325,13 @@ export class ApiError extends Error {
     super(message);
     this.code = code;
     this.retryAfterMs = retryAfterMs;
+  }
+}
+
+/** The server answered, with more than we take. */
+export class TooLargeError extends ApiError {
+  constructor(message: string) {
+    super(0, message);
   }
 }
 

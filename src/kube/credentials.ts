@@ -1,9 +1,11 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import type { Agent } from 'node:http';
-import { Agent as HttpsAgent } from 'node:https';
+import { homedir } from 'node:os';
+import { join } from 'node:path';
 import { InputError } from '../text/input-error.ts';
 import { messageOf } from '../text/printable.ts';
-import { agentOptions } from './agent.ts';
+import { readTextFileSync } from '../text/read-file.ts';
+import { agentOptions, directAgent, MAX_CREDENTIAL_BYTES } from './agent.ts';
 import { impersonationHeaders, type ImpersonationFlags } from './impersonation.ts';
 
 const ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
@@ -29,32 +31,49 @@ export interface CredentialOptions extends ImpersonationFlags {
   /** Files separated by `:`, as in `KUBECONFIG`. */
   kubeconfig?: string | undefined;
   context?: string | undefined;
+  /** For a daemon, which acts as its pod even if its image has a `~/.kube/config`. */
+  serviceAccountFirst?: boolean;
+  /** Local ports that another program must be able to listen on. No connection to the server is kept on one. */
+  reservedPorts?: readonly number[];
 }
 
-/** In order: the named kubeconfig, the pod's service account, `~/.kube/config`. */
+/** In kubectl's order: the named kubeconfig, `~/.kube/config` if it has a current context, then the pod's account. */
 export async function findCredentials(options: CredentialOptions): Promise<Credentials> {
-  const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port = '443' } = process.env;
-  if (!options.kubeconfig && !options.context && host && existsSync(ACCOUNT))
-    return serviceAccount(host, port, impersonationHeaders(options));
-  // The library costs more to load than all the rest of a start, and a pod needs only two files.
-  const { kubeconfigCredentials } = await import('./kubeconfig.ts');
-  return kubeconfigCredentials(options);
+  const inPod = Boolean(process.env.KUBERNETES_SERVICE_HOST) && existsSync(`${ACCOUNT}/token`);
+  const mayUseAccount = inPod && !options.kubeconfig && !options.context;
+  const kubeconfig = options.kubeconfig || join(homedir(), '.kube', 'config');
+  if (mayUseAccount && (options.serviceAccountFirst || !existsSync(kubeconfig))) return serviceAccount(options);
+  // The libraries for YAML and proxies are slow to load, and most pods never need them.
+  const { hasCurrentContext, kubeconfigCredentials } = await import('./kubeconfig.ts');
+  if (mayUseAccount && !hasCurrentContext(kubeconfig)) return serviceAccount(options);
+  return kubeconfigCredentials({ ...options, kubeconfig }, inPod ? podNamespace() : 'default');
+}
+
+function readAccount(file: string): string {
+  return readTextFileSync(`${ACCOUNT}/${file}`, MAX_CREDENTIAL_BYTES).trim();
+}
+
+function podNamespace(): string {
+  return process.env.POD_NAMESPACE || (existsSync(`${ACCOUNT}/namespace`) && readAccount('namespace')) || 'default';
 }
 
 /** A pod reaches its own cluster without a proxy. */
-function serviceAccount(host: string, port: string, impersonation: Credentials['impersonation']): Credentials {
-  const read = (name: string): string => readFileSync(`${ACCOUNT}/${name}`, 'utf8').trim();
+function serviceAccount(options: CredentialOptions): Credentials {
+  const { KUBERNETES_SERVICE_HOST: host = '', KUBERNETES_SERVICE_PORT: port = '443' } = process.env;
+  const impersonation = impersonationHeaders(options);
   let current: { ca: string; agent: Agent } | undefined;
   try {
+    const server = new URL(`https://${host.includes(':') ? `[${host}]` : host}:${port}`);
     return {
-      server: new URL(`https://${host.includes(':') ? `[${host}]` : host}:${port}`),
+      server,
       proxy: undefined,
       impersonation,
-      namespace: read('namespace'),
+      namespace: podNamespace(),
       async load() {
-        const ca = read('ca.crt');
-        if (current?.ca !== ca) current = { ca, agent: new HttpsAgent(agentOptions({ ca })) };
-        return { agent: current.agent, authorization: `Bearer ${read('token')}` };
+        const ca = readAccount('ca.crt');
+        if (current?.ca !== ca)
+          current = { ca, agent: directAgent(server, agentOptions({ ca }), options.reservedPorts) };
+        return { agent: current.agent, authorization: `Bearer ${readAccount('token')}` };
       },
     };
   } catch (error) {

@@ -1,8 +1,10 @@
-import { spawn } from 'node:child_process';
-import { messageOf, quoted } from '../text/printable.ts';
+import { execa } from 'execa';
+import { formatSize, MIB, parseJsonOrUndefined } from '../text/limits.ts';
+import { quoted } from '../text/printable.ts';
 
 /** Long enough for a login in a browser. */
 const DEADLINE_MS = 300_000;
+const MAX_OUTPUT_BYTES = MIB;
 
 /** The `exec` section of a kubeconfig's user. */
 export interface ExecConfig {
@@ -21,36 +23,30 @@ export interface ExecCredential {
   expirationTimestamp?: string;
 }
 
-/** The library's runner sets no KUBERNETES_EXEC_INFO, hides a plugin's login prompt, and never ends one that hangs. */
+/** The plugin shares our standard error, where it may ask the user to log in. Its output is a secret, and is never shown. */
 export async function runExecPlugin(exec: ExecConfig, cluster: object): Promise<ExecCredential> {
   const spec = { interactive: false, ...(exec.provideClusterInfo && { cluster }) };
   const env = {
-    ...process.env,
     ...Object.fromEntries((exec.env ?? []).map(({ name, value }) => [name, value])),
     KUBERNETES_EXEC_INFO: JSON.stringify({ apiVersion: exec.apiVersion, kind: 'ExecCredential', spec }),
   };
   const failure = (what: string): Error => new Error(`the exec plugin ${quoted(exec.command)} ${what}`);
-  const output = await new Promise<string>((resolve, reject) => {
-    const child = spawn(exec.command, exec.args ?? [], { env, stdio: ['ignore', 'pipe', 'inherit'] });
-    const kill = (): void => void child.kill('SIGKILL');
-    const deadline = setTimeout(kill, DEADLINE_MS).unref();
-    process.once('exit', kill);
-    let text = '';
-    child.stdout.setEncoding('utf8').on('data', (chunk: string) => (text += chunk));
-    child.on('error', (error) => reject(failure(`cannot be run: ${exec.installHint?.trim() || messageOf(error)}`)));
-    child.on('close', (code, signal) => {
-      clearTimeout(deadline);
-      process.off('exit', kill);
-      if (code === 0) resolve(text);
-      else reject(failure(`ended with ${signal ?? `exit code ${code}`}`));
-    });
+  const result = await execa(exec.command, exec.args ?? [], {
+    env,
+    stdin: 'ignore',
+    stderr: 'inherit',
+    timeout: DEADLINE_MS,
+    maxBuffer: MAX_OUTPUT_BYTES,
+    killSignal: 'SIGKILL',
+    reject: false,
   });
-  try {
-    const { status } = JSON.parse(output) as { status: ExecCredential };
-    if (status.token || status.clientCertificateData) return status;
-  } catch {
-    // The parser's message would quote the output, which may be a secret.
-  }
+  if (result.isMaxBuffer) throw failure(`printed more than the limit of ${formatSize(MAX_OUTPUT_BYTES)}`);
+  if (result.timedOut) throw failure(`gave no answer within ${DEADLINE_MS / 1000} s`);
+  if (result.signal || result.exitCode) throw failure(`ended with ${result.signal ?? `exit code ${result.exitCode}`}`);
+  if (result.failed) throw failure(`cannot be run: ${exec.installHint?.trim() || result.originalMessage}`);
+  const output = parseJsonOrUndefined(result.stdout, { maxLength: MAX_OUTPUT_BYTES });
+  const status = (output as { status?: ExecCredential } | undefined)?.status;
+  if (status?.token || status?.clientCertificateData) return status;
   throw failure('printed no ExecCredential with a token or a certificate');
 }
 

@@ -1,12 +1,12 @@
-import { text as readText } from 'node:stream/consumers';
 import WebSocket from 'ws';
 import { messageOf, shortened } from '../text/printable.ts';
-import { ApiError, refusal, type KubeClient } from './client.ts';
+import { ApiError, parseReply, readRefusal, type KubeClient } from './client.ts';
 import { resourcePath } from './objects.ts';
 
 /** Every API server and container runtime speaks this one. The next adds only a way to close stdin. */
 const PROTOCOL = 'v4.channel.k8s.io';
 const [STDOUT, STDERR, STATUS] = [1, 2, 3];
+const MAX_FRAMES = 100_000;
 
 export interface ExecRequest {
   namespace: string;
@@ -37,11 +37,12 @@ export async function execInPod(client: KubeClient, request: ExecRequest): Promi
     socket.on('close', resolve);
     socket.on('error', (error) => reject(new ApiError(0, messageOf(error))));
     socket.on('unexpected-response', (_, response) => {
-      readText(response).then((body) => reject(refusal(response.statusCode ?? 0, body, undefined)), reject);
+      readRefusal(response).then(reject, reject);
     });
     socket.on('message', (frame: Buffer) => {
       bytes += frame.length;
       if (bytes > mostBytes) reject(new Error(`${command[0]} printed more than ${mostBytes} bytes`));
+      else if (frames.length === MAX_FRAMES) reject(new Error(`${command[0]} sent more than ${MAX_FRAMES} frames`));
       else frames.push(frame);
     });
   }).finally(() => socket.terminate());
@@ -49,7 +50,10 @@ export async function execInPod(client: KubeClient, request: ExecRequest): Promi
   const channel = (number: number): Buffer =>
     Buffer.concat(frames.filter((frame) => frame[0] === number).map((frame) => frame.subarray(1)));
   if (channel(STATUS).length === 0) throw new ApiError(0, `the connection ended before ${command[0]} did`);
-  const { status, message } = JSON.parse(channel(STATUS).toString()) as { status?: string; message?: string };
+  const { status, message } = parseReply<{ status?: string; message?: string }>(
+    channel(STATUS).toString(),
+    `the status of ${command[0]}`,
+  );
   if (status === 'Success') return channel(STDOUT);
   throw new Error(shortened(channel(STDERR).toString().trim().split('\n').at(-1) || String(message), 400));
 }

@@ -1,73 +1,130 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import type { Agent } from 'node:http';
-import type { RequestOptions } from 'node:https';
-import { homedir } from 'node:os';
-import { delimiter, dirname, join, resolve } from 'node:path';
-import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
+import { delimiter, dirname, resolve } from 'node:path';
 import { load as parseYaml } from 'js-yaml';
 import { InputError } from '../text/input-error.ts';
-import { messageOf, quoted } from '../text/printable.ts';
-import { agentOptions } from './agent.ts';
+import { formatSize, memoryOf } from '../text/limits.ts';
+import { messageOf, quoted, someOf } from '../text/printable.ts';
+import { readBytesSync, readTextFileSync } from '../text/read-file.ts';
+import { agentOptions, directAgent, MAX_CREDENTIAL_BYTES } from './agent.ts';
 import type { CredentialOptions, Credentials } from './credentials.ts';
 import { hasExpired, runExecPlugin, type ExecConfig, type ExecCredential } from './exec-plugin.ts';
 import { impersonationHeaders, type Impersonation } from './impersonation.ts';
-import { agentFor, chooseProxy } from './proxy.ts';
+import { chooseProxy, proxyAgent } from './proxy.ts';
 
 const SETTING = 'KUBECONFIG (--kubeconfig)';
+const EXEC_EXTENSION = 'client.authentication.k8s.io/exec';
 
-/** The fields of a user that the library does not know. */
-interface RawUser extends Impersonation {
+interface Cluster {
+  server: string;
+  'certificate-authority'?: string;
+  'certificate-authority-data'?: string;
+  'tls-server-name'?: string;
+  'insecure-skip-tls-verify'?: boolean;
+  'proxy-url'?: string;
+  extensions?: { name: string; extension: unknown }[];
+}
+
+interface User extends Impersonation {
+  token?: string;
   tokenFile?: string;
+  username?: string;
+  password?: string;
+  'client-certificate'?: string;
+  'client-certificate-data'?: string;
+  'client-key'?: string;
+  'client-key-data'?: string;
+  exec?: ExecConfig | null;
+  'auth-provider'?: { name?: string; config?: { 'id-token'?: string } } | null;
 }
 
-interface Loaded {
-  /** Has only the chosen context. */
-  config: KubeConfig;
-  server: URL;
-  proxyUrl: string | undefined;
-  user: RawUser | undefined;
-  exec: ExecConfig | undefined;
-  oidc: { 'id-token'?: string } | undefined;
+interface Context {
+  cluster?: string;
+  user?: string;
+  namespace?: string;
 }
 
-export function kubeconfigCredentials(options: CredentialOptions): Credentials {
-  let loaded = loadConfig(options);
-  let current: { material: string; agent: Agent } | undefined;
+interface Kubeconfig {
+  currentContext: string | undefined;
+  clusters: Map<string, Cluster>;
+  users: Map<string, User>;
+  contexts: Map<string, Context>;
+}
+
+/** A context, with what it names. */
+interface Chosen {
+  name: string;
+  namespace: string | undefined;
+  cluster: Cluster;
+  user: User;
+}
+
+export function hasCurrentContext(path: string): boolean {
+  return Boolean(loadFile(path).currentContext);
+}
+
+export function kubeconfigCredentials(
+  options: CredentialOptions & { kubeconfig: string },
+  defaultNamespace: string,
+): Credentials {
+  const { name, namespace, cluster, user: firstUser } = chooseContext(options.kubeconfig, options.context);
+  const server = new URL(cluster.server);
+  const proxy = chooseProxy(server, cluster['proxy-url'], process.env);
+  const verification = {
+    ...(cluster['tls-server-name'] && { servername: cluster['tls-server-name'] }),
+    ...(cluster['insecure-skip-tls-verify'] === true && { rejectUnauthorized: false }),
+  };
+  let user = firstUser;
   let issued: ExecCredential | undefined;
-  const { config, server } = loaded;
-  const proxy = chooseProxy(server, loaded.proxyUrl, process.env);
+  let current: { material: string; agent: Agent } | undefined;
   return {
     server,
     proxy,
-    impersonation: impersonationHeaders(options, loaded.user),
-    namespace: config.getContextObject(config.currentContext)?.namespace || 'default',
+    impersonation: impersonationHeaders(options, user),
+    namespace: namespace || defaultNamespace,
     async load(rejected) {
-      // Somebody may have switched contexts since, and another cluster's token must not go to this server.
-      if (rejected || loaded.oidc) loaded = loadConfig({ ...options, context: config.currentContext });
-      const request: RequestOptions & { headers: Record<string, string> } = { headers: {} };
-      if (loaded.exec) {
-        if (rejected || !issued || hasExpired(issued)) issued = await runExecPlugin(loaded.exec, clusterInfo(loaded));
-        Object.assign(request, { cert: issued.clientCertificateData, key: issued.clientKeyData });
-        if (issued.token) request.headers['Authorization'] = `Bearer ${issued.token}`;
+      if (rejected || user['auth-provider']) {
+        // The context may lead elsewhere by now, and another cluster's token must not go to this server.
+        const reread = chooseContext(options.kubeconfig, name);
+        if (reread.cluster.server === cluster.server) user = reread.user;
       }
-      if (loaded.oidc) request.headers['Authorization'] = `Bearer ${unexpired(loaded.oidc['id-token'])}`;
-      await loaded.config.applyToHTTPSOptions(request);
-      const material = [request.ca, request.cert, request.key].join('\n');
+      const ca = inlineOrFile(cluster['certificate-authority-data'], cluster['certificate-authority']);
+      if (user.exec && (rejected || !issued || hasExpired(issued))) {
+        issued = await runExecPlugin(user.exec, clusterForPlugin(cluster, ca));
+      }
+      const cert =
+        inlineOrFile(user['client-certificate-data'], user['client-certificate']) ?? issued?.clientCertificateData;
+      const key = inlineOrFile(user['client-key-data'], user['client-key']) ?? issued?.clientKeyData;
+      const material = [ca, cert, key].join('\n');
       if (current?.material !== material) {
-        const { servername, rejectUnauthorized } = request;
-        const tls = { ...(servername && { servername }), ...(rejectUnauthorized === false && { rejectUnauthorized }) };
-        current = { material, agent: agentFor(server, proxy, { ...agentOptions(request), ...tls }) };
+        const tls = { ...agentOptions({ ca, cert, key }), ...verification };
+        const agent = proxy ? proxyAgent(server, proxy, tls) : directAgent(server, tls, options.reservedPorts);
+        current = { material, agent };
       }
-      const basic = request.auth ? `Basic ${Buffer.from(request.auth).toString('base64')}` : undefined;
-      const tokenFile = loaded.user?.tokenFile;
-      const fromFile = tokenFile && `Bearer ${readFileSync(tokenFile, 'utf8').trim()}`;
-      return { agent: current.agent, authorization: fromFile || request.headers['Authorization'] || basic };
+      return { agent: current.agent, authorization: authorizationOf(user, issued) };
     },
   };
 }
 
+function inlineOrFile(base64: string | undefined, path: string | undefined): Buffer | undefined {
+  if (base64) return Buffer.from(base64, 'base64');
+  return path ? readBytesSync(path, MAX_CREDENTIAL_BYTES) : undefined;
+}
+
+function authorizationOf(user: User, issued: ExecCredential | undefined): string | undefined {
+  const { tokenFile, username, password = '', 'auth-provider': provider } = user;
+  const stored = tokenFile ? readTextFileSync(tokenFile, MAX_CREDENTIAL_BYTES).trim() : user.token;
+  const token = stored || issued?.token || (provider && providerToken(provider));
+  if (token) return `Bearer ${token}`;
+  return username ? `Basic ${Buffer.from(`${username}:${password}`).toString('base64')}` : undefined;
+}
+
 /** Renewing is left to kubectl, which saves the new refresh token. The old one may work only once. */
-function unexpired(idToken: string | undefined): string {
+function providerToken({ name = '', config }: NonNullable<User['auth-provider']>): string {
+  if (name !== 'oidc') {
+    throw new Error(`kubectl has dropped the auth-provider ${quoted(name)}: use your cloud's exec plugin instead`);
+  }
+  const idToken = config?.['id-token'];
   const fix = 'run any kubectl command, which renews it';
   if (!idToken) throw new Error(`the oidc provider in the kubeconfig has no id-token: ${fix}`);
   const claims = Buffer.from(idToken.split('.')[1] ?? '', 'base64url').toString();
@@ -78,83 +135,83 @@ function unexpired(idToken: string | undefined): string {
   return idToken;
 }
 
-function clusterInfo({ config, proxyUrl }: Loaded): object {
-  const { server, caData, caFile, tlsServerName, skipTLSVerify } = config.getCurrentCluster() ?? {};
-  return {
-    server,
-    'certificate-authority-data': caFile ? readFileSync(caFile, 'base64') : caData,
-    'tls-server-name': tlsServerName,
-    'insecure-skip-tls-verify': skipTLSVerify,
-    'proxy-url': proxyUrl,
-  };
+function clusterForPlugin(cluster: Cluster, ca: Buffer | undefined): object {
+  const { extensions, 'certificate-authority': _path, ...fields } = cluster;
+  const config = extensions?.find(({ name }) => name === EXEC_EXTENSION)?.extension;
+  return { ...fields, 'certificate-authority-data': ca?.toString('base64'), config };
 }
 
-/** Merges as kubectl does, where the first file to define a name wins. The library's own merge refuses repeats. */
-function loadConfig({ kubeconfig, context }: CredentialOptions): Loaded {
-  const named = kubeconfig ? kubeconfig.split(delimiter).filter(Boolean) : [join(homedir(), '.kube', 'config')];
-  const files = named.filter((path) => existsSync(path)).map(loadFile);
-  const where = quoted(named.join(delimiter));
+/** Of several files, the first to define a name wins, as in kubectl. */
+function chooseContext(paths: string, wanted: string | undefined): Chosen {
+  const files = paths
+    .split(delimiter)
+    .filter((path) => path !== '/dev/null' && existsSync(path))
+    .map(loadFile);
+  const where = quoted(paths);
   if (files.length === 0) {
     throw new InputError(
       `${SETTING}: there is no file at ${where}: name a kubeconfig, or run in a pod that has a service account`,
     );
   }
+  const first = <T>(find: (file: Kubeconfig) => T): T | undefined => files.map(find).find(Boolean);
 
-  const config = new KubeConfig();
-  config.loadFromOptions({
-    clusters: files.flatMap((file) => file.config.clusters),
-    users: files.flatMap((file) => file.config.users),
-    contexts: files.flatMap((file) => file.config.contexts),
-    currentContext: context || files.map((file) => file.config.currentContext).find(Boolean) || '',
-  });
-  const chosen = config.getContextObject(config.currentContext);
-  if (!chosen) {
-    const known = config.contexts.map(({ name }) => quoted(name)).join(', ') || 'none';
-    const lacking = config.currentContext ? `context ${quoted(config.currentContext)}` : 'current-context';
+  const name = wanted || first((file) => file.currentContext) || '';
+  const context = first((file) => file.contexts.get(name));
+  if (!context) {
+    const known = someOf(files.flatMap((file) => [...file.contexts.keys()]).map(quoted), 20) || 'none';
+    const lacking = name ? `context ${quoted(name)}` : 'current-context';
     throw new InputError(`${SETTING}: ${where} has no ${lacking}: choose one that it has (${known})`);
   }
-  const cluster = config.getCurrentCluster();
-  const user = config.getCurrentUser();
-  if (!cluster || (chosen.user && !user)) {
-    const lacking = cluster ? `user ${quoted(chosen.user)}` : `cluster ${quoted(chosen.cluster)} with a server`;
-    throw new InputError(
-      `${SETTING}: ${where} has no ${lacking}, which the context ${quoted(chosen.name)} names: add it`,
-    );
+  const [clusterName, userName] = [String(context.cluster ?? ''), String(context.user ?? '')];
+  const cluster = first((file) => file.clusters.get(clusterName));
+  const user = userName ? first((file) => file.users.get(userName)) : {};
+  if (!cluster?.server || !user) {
+    const lacking = cluster?.server ? `user ${quoted(userName)}` : `cluster ${quoted(clusterName)} with a server`;
+    throw new InputError(`${SETTING}: ${where} has no ${lacking}, which the context ${quoted(name)} names: add it`);
   }
-  const { server } = cluster;
+  const server = String(cluster.server);
   if (!/^https?:\/\//.test(server) || !URL.canParse(server)) {
     throw new InputError(
-      `${SETTING}: the cluster ${quoted(chosen.cluster)} in ${where} has the server ${quoted(server)}: give it an https:// URL`,
+      `${SETTING}: the cluster ${quoted(clusterName)} in ${where} has the server ${quoted(server)}: give it an https:// URL`,
     );
   }
-  const { authProvider, exec } = user ?? {};
-  const oidc = authProvider?.name === 'oidc' ? (authProvider.config ?? {}) : undefined;
-  // The library refuses plain HTTP, as to `kubectl proxy`, without this, and ignores the CA if there is no user.
-  const skipTLSVerify = cluster.skipTLSVerify || server.startsWith('http:');
-  config.loadFromOptions({
-    clusters: [{ ...cluster, skipTLSVerify, proxyUrl: undefined }],
-    users: [{ ...user, name: 'chosen', exec: undefined, authProvider: oidc ? undefined : authProvider }],
-    contexts: [{ ...chosen, user: 'chosen' }],
-    currentContext: chosen.name,
-  });
-  const raw = files.find((file) => file.users.has(chosen.user))?.users.get(chosen.user);
-  return { config, server: new URL(server), proxyUrl: cluster.proxyUrl, user: raw, exec: exec ?? undefined, oidc };
+  return { name, namespace: String(context.namespace ?? ''), cluster, user };
 }
 
-function loadFile(path: string): { config: KubeConfig; users: Map<string, RawUser> } {
+function loadFile(path: string): Kubeconfig {
   try {
-    const config = new KubeConfig();
-    const raw = parseYaml(readFileSync(path, 'utf8')) as { users?: { name: string; user?: RawUser }[] };
-    const users = new Map((raw?.users ?? []).map(({ name, user }) => [name, user ?? {}]));
-    for (const user of users.values()) user.tokenFile &&= resolve(dirname(path), user.tokenFile);
-    if (raw) config.loadFromFile(path, { onInvalidEntry: 'filter' });
-    for (const { exec } of config.users) {
-      if (exec?.command?.includes('/')) exec.command = resolve(dirname(path), exec.command);
+    const raw = (parseYaml(readTextFileSync(path, MAX_CREDENTIAL_BYTES)) ?? {}) as Record<string, unknown>;
+    const maxMemory = 2 * MAX_CREDENTIAL_BYTES;
+    if (memoryOf(raw, maxMemory) > maxMemory) throw new Error(`it expands to more than ${formatSize(maxMemory)}`);
+    const clusters = byName<Cluster>(raw, 'cluster');
+    const users = byName<User>(raw, 'user');
+    // The paths in a kubeconfig start from its own folder.
+    const absolute = (file: string): string => resolve(dirname(path), file);
+    for (const cluster of clusters.values()) {
+      cluster['certificate-authority'] &&= absolute(cluster['certificate-authority']);
     }
-    return { config, users };
+    for (const user of users.values()) {
+      for (const field of ['tokenFile', 'client-certificate', 'client-key'] as const) {
+        user[field] &&= absolute(user[field]);
+      }
+      if (user.exec?.command?.includes('/')) user.exec.command = absolute(user.exec.command);
+    }
+    return { currentContext: String(raw['current-context'] ?? ''), clusters, users, contexts: byName(raw, 'context') };
   } catch (error) {
+    if (error instanceof InputError) throw new InputError(`${SETTING}: ${error.message}`);
     // The lines after the first quote the file, which holds secrets.
     const [cause] = messageOf(error).split('\n');
     throw new InputError(`${SETTING}: ${quoted(path)} cannot be read (${cause}): mend it, or name another file`);
   }
+}
+
+/** Reads a section such as `users: [{ name, user }]`. */
+function byName<T>(raw: Record<string, unknown>, kind: 'cluster' | 'user' | 'context'): Map<string, T> {
+  const section = raw[`${kind}s`] ?? [];
+  if (!Array.isArray(section)) throw new Error(`"${kind}s" is not a list`);
+  const named = new Map<string, T>();
+  for (const item of section) {
+    if (item?.name && !named.has(String(item.name))) named.set(String(item.name), { ...item[kind] });
+  }
+  return named;
 }

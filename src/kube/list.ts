@@ -1,20 +1,27 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { apiBackoff } from '../timing.ts';
-import { asApiError, type KubeClient } from './client.ts';
+import { formatSize, memoryOf, MIB } from '../text/limits.ts';
+import { ApiError, asApiError, TooLargeError, type KubeClient } from './client.ts';
+import { apiBackoff } from './core/backoff.ts';
 import type { KubeObject } from './objects.ts';
 
-const PAGE_SIZE = '500';
+const PAGE_SIZE = 500;
+const MAX_PAGES = 1000;
+/** Kubernetes supports 150,000 pods in a cluster. */
+const MAX_LIST_OBJECTS = 200_000;
+/** The memory for what a command keeps of one list. */
+const MAX_LIST_BYTES = 96 * MIB;
 const THROTTLED_TRIES = 5;
 
 export interface Selection {
   path: string;
   labelSelector?: string | undefined;
   fieldSelector?: string | undefined;
+  metadataOnly?: boolean | undefined;
 }
 
 interface Page<T> {
-  items?: T[];
-  metadata: { resourceVersion: string; continue?: string };
+  items?: T[] | null;
+  metadata?: { resourceVersion: string; continue?: string };
 }
 
 export function selectionUrl(selection: Selection, parameters: Record<string, string | undefined>): string {
@@ -32,7 +39,7 @@ export async function listAll<T extends KubeObject, Kept>(
 ): Promise<Kept[]> {
   const fetchPage = async (path: string, tries = 1): Promise<Page<T>> => {
     try {
-      return await client.request({ verb: 'list', path, signal });
+      return await client.request({ verb: 'list', path, metadataOnly: selection.metadataOnly, signal });
     } catch (thrown) {
       const error = asApiError(thrown);
       if (error.code !== 429 || tries === THROTTLED_TRIES) throw error;
@@ -41,9 +48,13 @@ export async function listAll<T extends KubeObject, Kept>(
     }
   };
   const kept: Kept[] = [];
+  let bytes = 0;
   await readPages(fetchPage, selection, (object) => {
     const value = read(object);
-    if (value !== undefined) kept.push(value);
+    if (value === undefined) return;
+    bytes += memoryOf(value, MAX_LIST_BYTES);
+    if (bytes > MAX_LIST_BYTES) throw listTooLarge(`${formatSize(MAX_LIST_BYTES)} of memory`);
+    kept.push(value);
   });
   return kept;
 }
@@ -58,13 +69,37 @@ export async function readPages<T>(
   onObject: (object: T) => void,
   notOlderThan?: string,
 ): Promise<string> {
-  let parameters: Record<string, string> = notOlderThan
-    ? { resourceVersion: notOlderThan, resourceVersionMatch: 'NotOlderThan' }
-    : { limit: PAGE_SIZE };
-  for (;;) {
-    const { items, metadata } = await fetchPage(selectionUrl(selection, parameters));
-    for (const object of items ?? []) onObject(object);
+  let size = PAGE_SIZE;
+  let objects = 0;
+  let token: string | undefined;
+  for (let pages = 0; pages < MAX_PAGES; pages += 1) {
+    const fromCache = pages === 0 && notOlderThan;
+    const parameters = fromCache
+      ? { resourceVersion: notOlderThan, resourceVersionMatch: 'NotOlderThan' }
+      : { limit: String(size), continue: token };
+    let page: Page<T>;
+    try {
+      page = await fetchPage(selectionUrl(selection, parameters));
+    } catch (error) {
+      if (!(error instanceof TooLargeError) || size === 1) throw error;
+      // The objects are large, so ask for fewer at a time.
+      size = Math.ceil(size / 4);
+      continue;
+    }
+    const { metadata } = page;
+    const items = page.items ?? [];
+    if (!metadata || !Array.isArray(items)) throw new ApiError(0, 'the answer is not a list of Kubernetes objects');
+    objects += items.length;
+    if (objects > MAX_LIST_OBJECTS) throw listTooLarge(`${MAX_LIST_OBJECTS} objects`);
+    for (const object of items) onObject(object);
     if (!metadata.continue) return metadata.resourceVersion;
-    parameters = { limit: PAGE_SIZE, continue: metadata.continue };
+    if (metadata.continue === token) throw new ApiError(0, 'the server sends the same page of the list again');
+    token = metadata.continue;
+    size = Math.min(Math.ceil(size * 1.25), PAGE_SIZE);
   }
+  throw listTooLarge(`${MAX_PAGES} pages`);
+}
+
+export function listTooLarge(limit: string): TooLargeError {
+  return new TooLargeError(`the list is larger than the limit of ${limit}`);
 }

@@ -45,7 +45,7 @@ export function resourcePath(apiVersion: string, resource: string, namespace?: s
 /** Versions of one resource rise with each write. One that is not a number sorts first. */
 export function versionOf(object: KubeObject | undefined): bigint {
   const version = object?.metadata?.resourceVersion ?? '';
-  return /^\d+$/.test(version) ? BigInt(version) : 0n;
+  return /^\d{1,40}$/.test(version) ? BigInt(version) : 0n;
 }
 
 /** Reads the entries of a clique or of a domain's status, in their stored order. */

@@ -1,5 +1,5 @@
-import { Agent as HttpAgent } from 'node:http';
-import { Agent as HttpsAgent, type AgentOptions } from 'node:https';
+import type { Agent as HttpAgent } from 'node:http';
+import type { AgentOptions } from 'node:https';
 import { BlockList, isIP } from 'node:net';
 import { checkServerIdentity } from 'node:tls';
 import { HttpProxyAgent, HttpsProxyAgent } from 'hpagent';
@@ -49,10 +49,7 @@ function inNetwork(address: string, network: string): boolean {
   return list.check(address, family);
 }
 
-/** An agent that reaches `server`, through `proxy` if there is one. */
-export function agentFor(server: URL, proxy: URL | undefined, options: AgentOptions): HttpAgent {
-  const secure = server.protocol === 'https:';
-  if (!proxy) return secure ? new HttpsAgent(options) : new HttpAgent(options);
+export function proxyAgent(server: URL, proxy: URL, options: AgentOptions): HttpAgent {
   const tunnelled: AgentOptions = {
     ...options,
     // Inside a tunnel, a server that is named by its address would be checked against the proxy's name.
@@ -61,7 +58,7 @@ export function agentFor(server: URL, proxy: URL | undefined, options: AgentOpti
   // Go lets a SOCKS proxy resolve the server's name.
   if (proxy.protocol.startsWith('socks'))
     return new SocksProxyAgent(proxy.href.replace(/^socks5:/, 'socks5h:'), tunnelled);
-  return new (secure ? HttpsProxyAgent : HttpProxyAgent)({
+  return new (server.protocol === 'https:' ? HttpsProxyAgent : HttpProxyAgent)({
     ...tunnelled,
     proxy,
     // With its brackets, which the library would leave out of an IPv6 address.

@@ -1,12 +1,18 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { apiBackoff } from '../timing.ts';
-import { ApiError, asApiError, type KubeClient } from './client.ts';
-import { readPages, selectionUrl, type Selection } from './list.ts';
+import { formatSize, memoryOf, MIB } from '../text/limits.ts';
+import { shortened } from '../text/printable.ts';
+import { ApiError, asApiError, MAX_REPLY_BYTES, parseReply, TooLargeError, type KubeClient } from './client.ts';
+import { apiBackoff } from './core/backoff.ts';
+import { listTooLarge, readPages, selectionUrl, type Selection } from './list.ts';
 import { versionOf, type KubeObject } from './objects.ts';
 
 const SHORTEST_WATCH_SECONDS = 300;
 /** A watch has proved itself once it has lasted this long, or brought an event. */
 const PROOF_MS = 1000;
+/** The memory for one copy. While a list is on its way there are two. */
+const MAX_COPY_BYTES = 32 * MIB;
+/** What an object's place in the copy costs, even if nothing of the object is kept. */
+const BYTES_PER_PLACE = 160;
 
 export interface WatcherOptions<T, Kept> extends Selection {
   /** Called after objects have changed, after each list, and when `error` is set or cleared. */
@@ -20,7 +26,24 @@ type State =
   | { kind: 'watching' }
   | { kind: 'pausing'; retryAfterMs: number };
 
-type Copy<Kept> = Map<string, { version: bigint; kept: Kept | undefined }>;
+/** What is kept of each object, under a limit of memory. */
+class Copy<Kept> {
+  readonly places = new Map<string, { version: bigint; kept: Kept | undefined; bytes: number }>();
+  #bytes = 0;
+
+  set(key: string, version: bigint, kept: Kept | undefined): void {
+    const bytes = BYTES_PER_PLACE + key.length + memoryOf(kept, MAX_COPY_BYTES);
+    const total = this.#bytes + bytes - (this.places.get(key)?.bytes ?? 0);
+    if (total > MAX_COPY_BYTES) throw listTooLarge(`${formatSize(MAX_COPY_BYTES)} of memory`);
+    this.#bytes = total;
+    this.places.set(key, { version, kept, bytes });
+  }
+
+  delete(key: string): void {
+    this.#bytes -= this.places.get(key)?.bytes ?? 0;
+    this.places.delete(key);
+  }
+}
 
 interface WatchEvent<T> {
   type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK' | 'ERROR';
@@ -42,9 +65,9 @@ export class Watcher<T extends KubeObject, Kept = T> {
   readonly #client: KubeClient;
   readonly #options: WatcherOptions<T, Kept>;
   readonly #stop = new AbortController();
-  #copy: Copy<Kept> = new Map();
+  #copy = new Copy<Kept>();
   #version = '';
-  /** Of lists and watches, since a watch last proved itself. */
+  /** How many lists and watches have failed since a watch last proved itself. */
   #failures = 0;
   /** Set while watches keep failing, which a good list does not mend. */
   #watchError: ApiError | undefined;
@@ -60,7 +83,7 @@ export class Watcher<T extends KubeObject, Kept = T> {
 
   /** Each stays the same value until its object changes or is listed again. */
   get objects(): Kept[] {
-    return [...this.#copy.values()].map(({ kept }) => kept).filter((kept) => kept !== undefined);
+    return [...this.#copy.places.values()].map(({ kept }) => kept).filter((kept) => kept !== undefined);
   }
 
   /** `notOlderThan` is a version of the same resource that the first list must have reached. */
@@ -83,7 +106,12 @@ export class Watcher<T extends KubeObject, Kept = T> {
   offer(object: T): void {
     this.#offered?.push(object);
     const reached = versionOf({ metadata: { resourceVersion: this.#version } });
-    if (versionOf(object) > reached && !this.#isOutdated(object)) this.#store(this.#copy, object);
+    try {
+      if (versionOf(object) > reached && !this.#isOutdated(object)) this.#store(this.#copy, object);
+    } catch (error) {
+      // The watch brings the same object, and reports the limit.
+      if (!(error instanceof TooLargeError)) throw error;
+    }
   }
 
   async #run(state: State): Promise<void> {
@@ -117,7 +145,7 @@ export class Watcher<T extends KubeObject, Kept = T> {
     return { kind: 'pausing', retryAfterMs: error.retryAfterMs };
   }
 
-  /** Once is routine: versions expire, servers restart, and a quiet resource is as silent as a dead connection. */
+  /** One failure is not reported, because it is routine: versions expire, servers restart, and a quiet resource is as silent as a dead connection. */
   #watchFailed(error: ApiError): State {
     this.#failures += 1;
     if (this.#failures > 1) this.#setError((this.#watchError = error));
@@ -133,9 +161,10 @@ export class Watcher<T extends KubeObject, Kept = T> {
     this.#trust = new AbortController();
     const began = performance.now();
     const offered: T[] = (this.#offered = []);
-    const copy: Copy<Kept> = new Map();
+    const copy = new Copy<Kept>();
+    const { metadataOnly } = this.#options;
     const version = await readPages<T>(
-      (path) => this.#client.request({ verb: 'list', path, signal: this.#stop.signal }),
+      (path) => this.#client.request({ verb: 'list', path, metadataOnly, signal: this.#stop.signal }),
       this.#options,
       (object) => this.#store(copy, object),
       notOlderThan,
@@ -170,11 +199,19 @@ export class Watcher<T extends KubeObject, Kept = T> {
       lines[0] = unfinished + lines[0];
       unfinished = lines.pop() ?? '';
       for (const line of lines.filter(Boolean)) {
-        this.#apply(JSON.parse(line) as WatchEvent<T>);
+        this.#apply(parseReply(line, 'an event of the watch'));
         prove();
       }
+      if (unfinished.length > MAX_REPLY_BYTES) {
+        throw new TooLargeError(`an event of the watch is larger than the limit of ${formatSize(MAX_REPLY_BYTES)}`);
+      }
     };
-    const request = { verb: 'watch', path, signal: this.#trust.signal } as const;
+    const request = {
+      verb: 'watch',
+      path,
+      metadataOnly: this.#options.metadataOnly,
+      signal: this.#trust.signal,
+    } as const;
     await this.#client
       .stream(request, onText, () => (lasting = setTimeout(prove, PROOF_MS)))
       .finally(() => clearTimeout(lasting));
@@ -182,7 +219,10 @@ export class Watcher<T extends KubeObject, Kept = T> {
   }
 
   #apply({ type, object }: WatchEvent<T>): void {
-    if (type === 'ERROR') throw new ApiError(object.code ?? 500, `HTTP ${object.code}: ${object.message}`);
+    if (!object) throw new ApiError(0, 'the watch sent something that is not an event');
+    if (type === 'ERROR') {
+      throw new ApiError(object.code ?? 500, shortened(`HTTP ${object.code}: ${object.message}`, 400));
+    }
     this.#version = object.metadata?.resourceVersion ?? this.#version;
     if (type === 'BOOKMARK' || this.#isOutdated(object)) return;
     if (type === 'DELETED') this.#copy.delete(keyOf(object));
@@ -192,16 +232,16 @@ export class Watcher<T extends KubeObject, Kept = T> {
 
   /** An offer can be ahead of the watch. */
   #isOutdated(object: T): boolean {
-    return versionOf(object) < (this.#copy.get(keyOf(object))?.version ?? 0n);
+    return versionOf(object) < (this.#copy.places.get(keyOf(object))?.version ?? 0n);
   }
 
   #store(copy: Copy<Kept>, object: T): void {
     const { read = (whole: T): Kept => whole as unknown as Kept } = this.#options;
     delete object.metadata?.managedFields;
-    copy.set(keyOf(object), { version: versionOf(object), kept: read(object) });
+    copy.set(keyOf(object), versionOf(object), read(object));
   }
 
-  /** In a task of its own, so that a fault of the caller's is not taken for one of the connection. */
+  /** Calls back in a task of its own, so that an error in the caller is not taken for a failed connection. */
   #announce(): void {
     queueMicrotask(() => this.#stop.signal.aborted || this.#options.onChange());
   }

@@ -50,7 +50,7 @@ function readOwnPairs(reader: SettingsReader): Map<string, string> {
 const pairsIn = (text: string): string[] => text.split(',').filter((pair) => pair.trim() !== '');
 
 function parsePair(text: string): [key: string, value: string] | undefined {
-  const [, key, value = ''] = /^([A-Za-z_]\w*)\s*=[ \t]*(.*)$/.exec(text.trim()) ?? [];
+  const [, key, value = ''] = /^([A-Za-z_]\w*)\s*=[ \t]*(.*)$/s.exec(text.trim()) ?? [];
   return key && printable(value) === value && !holdsPem(value) ? [key.toUpperCase(), value] : undefined;
 }
 

@@ -30,7 +30,7 @@ export class SettingsReader {
     throw new InputError(`${variable} (${flag === '--v' ? '-v' : flag}) ${state}: ${fix}`);
   }
 
-  /** For what must not stop a daemon, but should be heard of. */
+  /** Notes a mistake that must not stop the daemon, for a warning in its log. */
   ignore(name: SettingName, why: string): void {
     this.ignored.push(`${CATALOGUE[name].variable} ${why}`);
   }

@@ -1,10 +1,11 @@
 const UNITS: Readonly<Record<string, number>> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
 const PART = /(\d+(?:\.\d+)?)(ms|s|m|h)/g;
+const MAX_DURATION_LENGTH = 40;
 
 /** Reads `0`, `90s`, `4m` or `1h30m`, as kubectl does, into milliseconds. */
 export function parseDuration(text: string): number | undefined {
   if (text === '0') return 0;
-  if (text === '' || text.replace(PART, '') !== '') return undefined;
+  if (text === '' || text.length > MAX_DURATION_LENGTH || text.replace(PART, '') !== '') return undefined;
   return [...text.matchAll(PART)].reduce((sum, [, amount, unit]) => sum + Number(amount) * (UNITS[unit ?? ''] ?? 0), 0);
 }
 

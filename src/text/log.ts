@@ -13,7 +13,7 @@ export interface Log {
 const drop: LogLine = () => {};
 export const SILENT_LOG: Log = { error: drop, warn: drop, info: drop, debug: drop };
 
-/** Warns of each trouble once for as long as it lasts, however often a level-triggered loop finds it. */
+/** Warns of each trouble once for as long as it lasts, however often it is found again. */
 export class Troubles {
   readonly #log: Log;
   readonly #reason: string;

@@ -1,12 +1,16 @@
-// Control characters, line separators, and the marks that reorder text in a terminal.
+/**
+ * Control characters, line separators, halves of surrogate pairs, and the invisible characters that hide or reorder
+ * text. The two joiners are let through, because ordinary words of some scripts need them.
+ */
+const UNPRINTABLE = /(?!\u200c|\u200d)[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]/gu;
 
-const UNPRINTABLE = /[\p{Cc}\u2028\u2029\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff]/gu;
-
-/** Makes text from outside safe for one line of a log, a file or a terminal. */
+/** Makes text from outside safe for one line of a log, a file or a terminal. Each escape is also valid in JSON. */
 export function printable(text: string): string {
-  return text.replace(UNPRINTABLE, (character) =>
-    character === '\n' ? '\\n' : `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  );
+  return text.replace(UNPRINTABLE, (character) => character.split('').map(escapeOf).join(''));
+}
+
+function escapeOf(codeUnit: string): string {
+  return codeUnit === '\n' ? '\\n' : `\\u${codeUnit.charCodeAt(0).toString(16).padStart(4, '0')}`;
 }
 
 export function shortened(text: string, limit: number): string {

@@ -1,7 +1,7 @@
 import { closeSync, constants, fstatSync, openSync, readSync, type Stats } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { InputError } from './input-error.ts';
-import { formatSize } from './limits.ts';
+import { formatSize, LimitError } from './limits.ts';
 import { quoted } from './printable.ts';
 
 // Without O_NONBLOCK, opening a named pipe waits for a writer. Without O_NOCTTY, a terminal would become ours.
@@ -58,7 +58,7 @@ function requireRegular(path: string, stats: Stats): void {
 
 function requireWithin(path: string, size: number, maxBytes: number): void {
   if (size <= maxBytes) return;
-  throw new InputError(`${quoted(path)} is larger than the limit of ${formatSize(maxBytes)}: is it the right file?`);
+  throw new LimitError(`${quoted(path)} is larger than the limit of ${formatSize(maxBytes)}: is it the right file?`);
 }
 
 function decode(path: string, bytes: Uint8Array): string {

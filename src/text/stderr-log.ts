@@ -38,7 +38,10 @@ export function formatLine(
   return printable(`${time.toISOString()} ${level.toUpperCase().padEnd(5)} ${reason}: ${message}${pairs.join('')}`);
 }
 
-/** Node's own stderr may wait for its reader. Undefined for a file, which has none, and for a terminal of another user. */
+/**
+ * A stream to standard error that never blocks, as Node's own does when its reader stalls. Undefined for a file, which
+ * has no reader, and for a terminal of another user, which we cannot open.
+ */
 function streamToReader(): Writable | undefined {
   const stat = fstatSync(2);
   if (stat.isFIFO() || stat.isSocket()) return new Socket({ fd: 2, readable: false });

@@ -3,6 +3,8 @@ import { printable } from './printable.ts';
 const COLOUR_CODES = { red: 31, green: 32, yellow: 33 };
 /** A large result is made and written in parts, so that its text is never in memory whole. */
 const LINES_PER_WRITE = 1000;
+/** A longer cell sticks out of its column, or else every row would be padded to its length. */
+const MAX_COLUMN_WIDTH = 320;
 
 export type Colour = keyof typeof COLOUR_CODES;
 
@@ -48,7 +50,11 @@ export function* jsonLines(result: object): Generator<string> {
 export function table(rows: readonly (readonly string[])[], indent = ''): string[] {
   const cells = rows.map((row) => row.map(printable));
   const widths: number[] = [];
-  for (const row of cells) row.forEach((cell, at) => (widths[at] = Math.max(widths[at] ?? 0, cell.length)));
+  for (const row of cells) {
+    for (const [at, { length }] of row.entries()) {
+      if (length <= MAX_COLUMN_WIDTH) widths[at] = Math.max(widths[at] ?? 0, length);
+    }
+  }
   return cells.map((row) => (indent + row.map((cell, at) => cell.padEnd(widths[at] ?? 0)).join('  ')).trimEnd());
 }
 

@@ -3,6 +3,7 @@ import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { after, before, describe, test } from 'node:test';
 import { stringify } from 'yaml';
+import { DAEMON } from '../../sim/cluster/pod.ts';
 import { issueCertificate } from '../../sim/control-plane/certificates.ts';
 import { startControlPlane } from '../../sim/control-plane/control-plane.ts';
 import { temporaryFolder } from '../../sim/host/reaper.ts';
@@ -43,10 +44,12 @@ function reaching(name, cluster) {
   return write(name, { ...config({ token }), clusters: [{ name: 'c', cluster }] });
 }
 
-function plugin(name, script, more = {}) {
+function plugin(name, script, more = {}, cluster = {}) {
   write(`${name}/plugin`, `#!/bin/sh\n${script}\n`, 0o700);
   const exec = { apiVersion: 'client.authentication.k8s.io/v1', command: './plugin', ...more };
-  return write(`${name}/config`, config({ exec }));
+  const content = config({ exec });
+  Object.assign(content.clusters[0].cluster, cluster);
+  return write(`${name}/config`, content);
 }
 
 async function lists(domain, kubeconfig, args = [], env = {}) {
@@ -84,7 +87,7 @@ describe('the kubeconfig', { concurrency: 3 }, () => {
   test('in a list, the first file to define a name wins, and missing or empty files are passed over', async () => {
     const first = write('first', config({ token }, { namespace: 'team' }));
     const second = write('second', config({ token: 'wrong' }, {}, 'other'));
-    const list = [join(folder, 'absent'), write('empty', ''), first, second].join(':');
+    const list = [join(folder, 'absent'), write('empty', ''), '/dev/null', first, second].join(':');
     await lists('in-team', list);
     await lists('in-default', list, ['--context', 'other']);
     await lists('in-default', list, ['-n', 'default']);
@@ -95,6 +98,23 @@ describe('the kubeconfig', { concurrency: 3 }, () => {
     const path = write('home/.kube/config', config({ token }, { namespace: 'team' }));
     await lists('in-team', plane.kubeconfig, ['--kubeconfig', path]);
     await lists('in-team', undefined, [], { HOME: join(folder, 'home') });
+  });
+
+  test('in a pod, ~/.kube/config wins over the service account if it has a current context', async () => {
+    const account = dirname(write('account/token', 'refused'));
+    write('account/ca.crt', read(plane.caFile));
+    write('account/namespace', 'team');
+    const mount = 'mount -t tmpfs run /run; mkdir -p "$1"; mount --bind "$0" "$1"; shift; exec "$@"';
+    const place = '/var/run/secrets/kubernetes.io/serviceaccount';
+    const inPod = (home, content) => {
+      write(`${home}/.kube/config`, content);
+      const env = { HOME: join(folder, home), KUBERNETES_SERVICE_HOST: '127.0.0.1', KUBERNETES_SERVICE_PORT: port };
+      const args = ['--map-root-user', '--mount', 'sh', '-ec', mount, account, place, DAEMON, 'status'];
+      return start(undefined, args, env, 'unshare');
+    };
+    // The context names no namespace, so the pod's own is used.
+    assert.match((await inPod('user', config({ token })).exits(0)).stdout, /^in-team /m);
+    assert.match((await inPod('nobody', { clusters: [] }).exits(2)).stderr, /in the namespace team: HTTP 401/);
   });
 
   test('a client certificate works from relative paths, inline, and from a plugin', async () => {
@@ -119,17 +139,22 @@ describe('the kubeconfig', { concurrency: 3 }, () => {
     const calls = join(folder, 'calls');
     const script = `[ -e "$1" ] || TOKEN=expired; echo "$KUBERNETES_EXEC_INFO" >>"$1"; echo 'open the browser' >&2
       printf '{"status":{"token":"%s"}}' "$TOKEN"`;
-    const path = plugin('login', script, {
-      args: [calls],
-      env: [{ name: 'TOKEN', value: token }],
-      provideClusterInfo: true,
-    });
+    const path = plugin(
+      'login',
+      script,
+      {
+        args: [calls],
+        env: [{ name: 'TOKEN', value: token }],
+        provideClusterInfo: true,
+      },
+      { extensions: [{ name: 'client.authentication.k8s.io/exec', extension: { audience: 'rack' } }] },
+    );
     assert.match((await lists('in-default', path)).stderr, /open the browser/);
     const infos = readFileSync(calls, 'utf8').trimEnd().split('\n').map(JSON.parse);
     assert.equal(infos.length, 2);
     assert.deepEqual(
-      [infos[0].apiVersion, infos[0].spec.cluster.server],
-      ['client.authentication.k8s.io/v1', plane.server],
+      [infos[0].apiVersion, infos[0].spec.cluster.server, infos[0].spec.cluster.config],
+      ['client.authentication.k8s.io/v1', plane.server, { audience: 'rack' }],
     );
   });
 
@@ -138,6 +163,7 @@ describe('the kubeconfig', { concurrency: 3 }, () => {
       plugin('lost', '', { command: './absent', installHint: 'Install it.' }),
       /absent" cannot be run: Install it/,
     );
+    await refuses(plugin('endless', 'exec yes 2>/dev/null'), /printed more than the limit of 1 MiB/);
     await refuses(plugin('failing', 'exit 3'), /plugin" ended with exit code 3/);
     assert.doesNotMatch(await refuses(plugin('babbling', 'echo s3cret'), /printed no ExecCredential/), /s3cret/);
   });
@@ -223,6 +249,9 @@ describe('the kubeconfig', { concurrency: 3 }, () => {
     await refuses(write('unset', { ...config({ token }), 'current-context': '' }), /no current-context.*\("main"\)/);
     await refuses(write('no-user', config({ token }, { user: 'gone' })), /no user "gone"/);
     await refuses(write('no-cluster', config({ token }, { cluster: 'gone' })), /no cluster "gone"/);
+    await refuses('/dev/zero', /is a pipe, a socket or a device/);
+    await refuses(write('cycle', 'users: &users [*users]'), /expands to more than/);
+    await refuses(write('cloud', config({ 'auth-provider': { name: 'gcp' } })), /"gcp": use your cloud's exec plugin/);
     assert.doesNotMatch(await refuses(write('broken', 'token: [s3cret'), /broken" cannot be read/), /s3cret/);
   });
 });

@@ -23,3 +23,32 @@ test('a signal ends the wait that a server has asked for', async (t) => {
   answer({}, 429, { 'retry-after': '300' });
   await assert.rejects(list, { code: 0 });
 });
+
+test('a page that is too large is asked for again with fewer objects', async (t) => {
+  const { client, next } = await scriptedServer(t);
+  const list = listAll(client, { path: '/pods', metadataOnly: true }, ({ metadata }) => metadata.name);
+  (await next()).answer(page(9, [object('a', 1)], 'second'));
+  (await next()).answer(page(9, [object('b', 2, { padding: 'x'.repeat(9 * 2 ** 20) })]));
+  const smaller = await next();
+  assert.deepEqual(smaller.query, { limit: '125', continue: 'second' });
+  assert.match(smaller.request.headers.accept, /^application\/json;as=PartialObjectMetadataList;/);
+  smaller.answer(page(9, [object('b', 2)]));
+  assert.deepEqual(await list, ['a', 'b']);
+});
+
+for (const [what, pageAt, message] of [
+  ['empty pages', (at) => page(9, [], `after-${at}`), /limit of 1000 pages/],
+  ['small objects', (at) => page(9, Array(5000).fill({}), `after-${at}`), /limit of 200000 objects/],
+  ['large objects', (at) => page(9, Array(4).fill({ text: 'x'.repeat(2 ** 20) }), `after-${at}`), /limit of 96 MiB/],
+  ['one page', () => page(9, [], 'same'), /same page/],
+  ['something else', () => ({ items: 'none' }), /not a list/],
+]) {
+  test(`a list of ${what} without end is refused`, async () => {
+    let at = 0;
+    const client = { request: async () => pageAt((at += 1)) };
+    await assert.rejects(
+      listAll(client, { path: '/pods' }, (whole) => whole),
+      message,
+    );
+  });
+}

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { until } from '../../../sim/until.ts';
 import { Watcher } from '../../../src/kube/watcher.ts';
-import { object, page, scriptedServer } from './scripted-server.ts';
+import { object, page, pour, scriptedServer } from './scripted-server.ts';
 
 const read = ({ metadata }) => `${metadata.name}@${metadata.resourceVersion}`;
 const line = (type, value) => `${JSON.stringify({ type, object: value })}\n`;
@@ -75,4 +75,22 @@ test('a watch that has run its time goes on from its last bookmark', async (t) =
   response.end(line('BOOKMARK', object('', 44)));
   const { watch, resourceVersion } = (await next()).query;
   assert.deepEqual([watch, resourceVersion], ['true', '44']);
+});
+
+test('a watch is given up if a line of it never ends, or its objects outgrow the copy', async (t) => {
+  const { client, next } = await scriptedServer(t);
+  const watcher = new Watcher(client, { path: '/pods', onChange: () => {} }).start();
+  t.after(() => watcher.stop());
+  const megabyte = 'x'.repeat(2 ** 20);
+
+  (await next()).answer(page(1, []));
+  const { response } = await next();
+  for (let at = 0; at < 40; at += 1) response.write(line('ADDED', object(`large-${at}`, 2 + at, { megabyte })));
+  const relist = await next();
+  assert.equal(watcher.objects.length, 31);
+
+  relist.answer(page(50, []));
+  pour((await next()).response, megabyte);
+  await until(() => watcher.error, 'the second failure');
+  assert.match(watcher.error.message, /an event of the watch is larger than the limit of 8 MiB/);
 });

@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { isIP, SocketAddress } from 'node:net';
 import { test } from 'node:test';
-import fc from 'fast-check';
 import { canonicalAddress, compareAddresses, peerAddress } from '../../../src/text/address.ts';
+import { fc } from '../../property/runs.ts';
 
 test('spellings of one address give one text', () => {
   for (const [text, expected] of [
@@ -55,7 +55,6 @@ test("it accepts what Node's own parser does, and keeps the value", () => {
       assert.equal(canonical !== undefined, isIP(text) !== 0);
       if (canonical) assert.equal(value(canonical), value(text));
     }),
-    { numRuns: 10_000 },
   );
 });
 

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import fc from 'fast-check';
 import { formatLine } from '../../../src/text/stderr-log.ts';
+import { fc } from '../../property/runs.ts';
 
 const TIME = new Date(0);
 

@@ -1,7 +1,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import fc from 'fast-check';
-import { jsonLines, printLines, wrapped } from '../../../src/text/terminal.ts';
+import { printable } from '../../../src/text/printable.ts';
+import { jsonLines, printLines, table, wrapped } from '../../../src/text/terminal.ts';
+import { fc } from '../../property/runs.ts';
 
 test('wrapped text fits, and loses nothing unless it has too many lines, and then not its end', () => {
   const words = fc.array(fc.stringMatching(/^[a-z]{1,50}$/), { minLength: 1, maxLength: 20 });
@@ -28,5 +29,33 @@ test('JSON that is made in parts is the same text as JSON that is made whole', (
     fc.property(results, (result) => {
       assert.equal([...jsonLines({ ...result, absent: undefined })].join('\n'), JSON.stringify(result, undefined, 2));
     }),
+  );
+});
+
+test('what moves the cursor, breaks a line, hides text or reorders it is escaped, and words are not', () => {
+  const unsafe = '\0\r\x1b\x7f\x85\x9b\xad\u061c\u200b\u200f\u2028\u2029\u202e\u2060\u2066\ufeff\ufff9\ud800\u{e0041}';
+  for (const character of unsafe) assert.match(printable(character), /^(\\u[\da-f]{4})+$/);
+  const words = 'zoë 节点 \u0645\u06cc\u200c\u0634\u0648\u062f \u{1f600}';
+  assert.equal(printable(words), words);
+});
+
+test('escaping is final, and leaves a JSON string the same to a parser', () => {
+  const codeUnit = fc.integer({ min: 0, max: 0xffff }).map((code) => String.fromCharCode(code));
+  const unit = fc.oneof(codeUnit, fc.constantFrom('\\', '"', '\n', '\u202e', '\u{e0041}'));
+  fc.assert(
+    fc.property(fc.string({ unit }), (text) => {
+      assert.equal(printable(printable(text)), printable(text));
+      assert.equal(JSON.parse(printable(JSON.stringify(text))), text);
+    }),
+  );
+});
+
+test('one huge cell does not widen every row of a table', () => {
+  assert.equal(
+    table([
+      ['x'.repeat(5000), 'a'],
+      ['yy', 'b'],
+    ])[1],
+    'yy  b',
   );
 });
