@@ -1,25 +1,70 @@
+// Reads the site's lists of nodes, resolves the names in them, and keeps the daemon from overwriting them.
+import { createHash } from 'node:crypto';
 import { readlinkSync, realpathSync, statSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
-import type { PlainHostSettings } from '../settings/settings.ts';
-import { InputError } from '../text/input-error.ts';
-import { quoted } from '../text/printable.ts';
+import { execa, type ExecaError } from 'execa';
 import { privateHostsPath } from '../imex/private-hosts.ts';
 import { imexFilePaths } from '../imex/programs.ts';
+import type { Settings } from '../settings/settings.ts';
 import { runtimeFiles } from '../supervisor/runtime-files.ts';
-import type { SourceContext } from '../supervisor/source.ts';
+import { peerAddress } from '../text/address.ts';
+import { InputError } from '../text/input-error.ts';
+import { MIB } from '../text/limits.ts';
+import { quoted } from '../text/printable.ts';
+import { readTextFile } from '../text/read-file.ts';
+import type { PeersContent } from './core/follower.ts';
+import type { LookUpResult } from './core/host-names.ts';
 
-const MOST_LINKS = 40;
-/** Whoever leaves this in IMEX's config and sets another PEERS_FILE, as a prolog does, has meant to. */
-const PACKAGED_NODES_FILE = '/etc/nvidia-imex/nodes_config.cfg';
+const MAX_LIST_BYTES = MIB;
+const MAX_LINKS = 40;
+/** Long enough for the resolver to give up on two name servers and ask a third. */
+const LOOK_UP_DEADLINE_MS = 20_000;
+const GETENT_NOT_FOUND = 2;
+
+/** It is asynchronous, because a network file system that hangs must not stop the loop. It never rejects. */
+export async function readListFile(path: string): Promise<PeersContent> {
+  try {
+    const text = await readTextFile(path, MAX_LIST_BYTES);
+    return { digest: createHash('sha256').update(text).digest('hex'), text };
+  } catch (error) {
+    const { code, message } = error as NodeJS.ErrnoException;
+    let fault = `cannot be read (${code}): check its path and permissions`;
+    if (code === 'ENOENT') fault = 'does not exist: create it, with one address or host name a line';
+    if (error instanceof InputError) fault = message.slice(quoted(path).length + 1);
+    return { digest: fault, fault };
+  }
+}
 
 /**
- * Refuses a peers file that cannot be one, and settings that would have one of the site's own files overwritten. Warns
- * if the site keeps its list in another file than the one that is followed.
+ * Asks the system's resolver, in a process that can be killed. Node's own `dns.lookup` cannot be cancelled: two that
+ * hang hold up all others, and one holds up the exit. It never rejects.
  */
-export function checkSiteFiles(host: PlainHostSettings, { settings, config, log, adopted }: SourceContext): void {
-  if (!adopted && attempt(() => statSync(host.peersFile).isFile()) === false) {
+export async function lookUpName(name: string, cancelSignal: AbortSignal): Promise<LookUpResult> {
+  const unknown = { failure: 'the resolver has no address for it' };
+  try {
+    const options = { timeout: LOOK_UP_DEADLINE_MS, killSignal: 'SIGKILL', cancelSignal, stdin: 'ignore' } as const;
+    const { stdout } = await execa('getent', ['ahosts', name], options);
+    const addresses = stdout.split('\n').flatMap((line) => peerAddress(line.split(/\s/, 1)[0] ?? '') ?? []);
+    return addresses.length > 0 ? { addresses: [...new Set(addresses)] } : unknown;
+  } catch (error) {
+    const { exitCode, timedOut, code, signal } = error as ExecaError;
+    if (timedOut) return { failure: `no answer within ${LOOK_UP_DEADLINE_MS / 1000} s` };
+    return exitCode === GETENT_NOT_FOUND ? unknown : { failure: `getent failed with ${code ?? exitCode ?? signal}` };
+  }
+}
+
+export interface SiteFiles {
+  peersFile: string;
+  imexConfig: string;
+  /** The one that `imexConfig` names. */
+  nodesFile: string;
+}
+
+/** Refuses a peers file that cannot be one, and settings that would have one of the site's own files overwritten. */
+export function checkSiteFiles({ peersFile, imexConfig, nodesFile }: SiteFiles, settings: Settings): void {
+  if (attempt(() => statSync(peersFile).isFile()) === false) {
     throw new InputError(
-      `PEERS_FILE (--peers-file) is ${quoted(host.peersFile)}, which is not a regular file: name a text file with one address or host name a line`,
+      `PEERS_FILE (--peers-file) is ${quoted(peersFile)}, which is not a regular file: name a text file with one address or host name a line`,
     );
   }
   const { configDir, runtimeDir, hostsFile } = settings;
@@ -32,22 +77,15 @@ export function checkSiteFiles(host: PlainHostSettings, { settings, config, log,
     ...replaced('RUNTIME_DIR (--runtime-dir)', Object.values(runtimeFiles(runtimeDir))),
   ];
   const kept = {
-    'the peers file': host.peersFile,
-    "the host's IMEX config": host.hostImexConfig.path,
-    "the nodes file of the host's IMEX config": config.templateNodesPath,
+    'the peers file': peersFile,
+    "the host's IMEX config": imexConfig,
+    "the nodes file of the host's IMEX config": nodesFile,
   };
   for (const [what, own] of Object.entries(kept)) {
-    const [setting, path] = written.find(([, candidate]) => own && isSameFile(candidate, own)) ?? [];
-    if (!own || !path) continue;
+    const [setting, path] = written.find(([, candidate]) => isSameFile(candidate, own)) ?? [];
+    if (!path) continue;
     throw new InputError(
       `${setting} would have ${quoted(path)} overwritten, which is ${what} (${quoted(own)}): give the supervisor a place of its own`,
-    );
-  }
-  const named = config.templateNodesPath;
-  if (named && named !== PACKAGED_NODES_FILE && !isSameFile(named, host.peersFile)) {
-    log.warn(
-      'OtherNodesFile',
-      `IMEX's config has IMEX_NODE_CONFIG_FILE=${quoted(named)}, but the peers come from ${quoted(host.peersFile)}: if the first is the site's list, set PEERS_FILE to it`,
     );
   }
 }
@@ -65,12 +103,12 @@ function destination(path: string, links = 0): string {
   const real = attempt(() => realpathSync(path));
   if (real !== undefined || path === dirname(path)) return real ?? path;
   const folder = destination(dirname(path), links);
-  const target = links < MOST_LINKS ? attempt(() => readlinkSync(join(folder, basename(path)))) : undefined;
+  const target = links < MAX_LINKS ? attempt(() => readlinkSync(join(folder, basename(path)))) : undefined;
   return target === undefined ? join(folder, basename(path)) : destination(resolve(folder, target), links + 1);
 }
 
 /** True also through symbolic links, hard links and bind mounts. */
-function isSameFile(left: string, right: string): boolean {
+export function isSameFile(left: string, right: string): boolean {
   const [a, b] = [left, right].map((path) => attempt(() => statSync(path, { bigint: true })));
   return a && b ? a.dev === b.dev && a.ino === b.ino : destination(left) === destination(right);
 }

@@ -11,8 +11,7 @@ import { HostsFile } from '../imex/hosts-file.ts';
 import { privateHostsPath } from '../imex/private-hosts.ts';
 import { interfaceAddresses } from '../imex/interfaces.ts';
 import type { MemberSource, Observation, SourceContext, Wake } from '../supervisor/source.ts';
-import { lookUpName } from './look-up.ts';
-import { readPeersFile } from './peers-file.ts';
+import { lookUpName, readListFile } from './site-files.ts';
 import { SystemdNotifier } from './systemd-notifier.ts';
 
 /** Any file in the peers file's folder can cause an event. */
@@ -37,7 +36,7 @@ export class PlainHostSource implements MemberSource {
   constructor(follower: PeersFollower, context: SourceContext) {
     this.#follower = follower;
     this.#context = context;
-    this.#systemd = process.env['NOTIFY_SOCKET'] ? new SystemdNotifier(process.env, context.log) : undefined;
+    this.#systemd = process.env['NOTIFY_SOCKET'] ? new SystemdNotifier(context.log) : undefined;
     this.#lags = new Troubles(context.log, 'PeersFileNotInForce');
     this.#failedLookUps = new Troubles(context.log, 'LookUpFailed');
     setMaxListeners(2 * MOST_LOOK_UPS_AT_ONCE, this.#left.signal);
@@ -55,11 +54,12 @@ export class PlainHostSource implements MemberSource {
     const reading = this.#reading;
     this.#reading = undefined;
     if (reading) this.#namesDue.push(...this.#follower.read(reading, interfaceAddresses(), now));
-    return { placement: this.#follower.placement, peersFile: this.#follower.state };
+    const { placement, state, pending } = this.#follower;
+    return { placement, peersFile: state, pending };
   }
 
   publish(view: NodeView, now: number): number {
-    this.#systemd?.update(view, this.#follower.isReloading, now);
+    this.#systemd?.update(view, this.#follower.isReloading);
     if (this.#left.signal.aborted) return Infinity;
     this.#logChanges();
     for (const name of this.#namesDue.splice(0)) void this.#lookUp(name);
@@ -90,7 +90,7 @@ export class PlainHostSource implements MemberSource {
 
   async #read(now: number): Promise<void> {
     this.#follower.beginReading(now);
-    this.#reading = await readPeersFile(this.#follower.state.path);
+    this.#reading = await readListFile(this.#follower.state.path);
     this.#wake();
   }
 

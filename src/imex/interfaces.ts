@@ -1,8 +1,13 @@
 import { networkInterfaces } from 'node:os';
 import { canonicalAddress } from '../text/address.ts';
-import type { InterfaceAddress } from '../host/core/roster.ts';
 
-/** Those that are up and have a link. None where a sandbox forbids the netlink socket that lists them. */
+export interface InterfaceAddress {
+  /** Canonical. */
+  address: string;
+  prefixLength: number;
+}
+
+/** Lists the interfaces that are up and have a link. A sandbox that forbids netlink sockets shows none. */
 export function readInterfaces(): ReturnType<typeof networkInterfaces> {
   try {
     return networkInterfaces();

@@ -1,8 +1,7 @@
-import { spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync, readFileSync, readlinkSync, realpathSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import type { AddressMap } from './core/layout.ts';
-import { messageOf } from '../text/printable.ts';
+import { execaSync } from 'execa';
+import type { AddressMap, Layout } from './core/layout.ts';
 import { mountsOf } from './proc.ts';
 import { HostsFile, readHosts } from './hosts-file.ts';
 
@@ -57,6 +56,10 @@ export class PrivateHosts {
     this.#copy = new HostsFile(this.path, SYSTEM_HOSTS);
   }
 
+  follow({ nodes, hosts }: Layout, imexPid?: number): boolean {
+    return hosts !== undefined && this.ensure(nodes, hosts, imexPid);
+  }
+
   /** Returns whether the copy had to be written though the host's lines are the same. */
   ensure(names: readonly string[], addresses: AddressMap, imexPid?: number): boolean {
     const before = this.#copied;
@@ -99,11 +102,7 @@ export class PrivateHosts {
 }
 
 function failureOf(program: string, args: string[]): string | undefined {
-  const { status, signal, error, stderr } = spawnSync(program, args, {
-    timeout: DEADLINE_MS,
-    killSignal: 'SIGKILL',
-    encoding: 'utf8',
-  });
-  if (error) return messageOf(error);
-  return status === 0 ? undefined : stderr.split('\n', 1)[0] || `${program} ended with ${status ?? signal}`;
+  const options = { timeout: DEADLINE_MS, killSignal: 'SIGKILL', reject: false } as const;
+  const { failed, stderr, code, exitCode, signal } = execaSync(program, args, options);
+  return failed ? stderr?.split('\n', 1)[0] || `${program} failed with ${code ?? exitCode ?? signal}` : undefined;
 }

@@ -3,18 +3,21 @@ import { appendFileSync, existsSync, linkSync, mkdirSync, rmSync, symlinkSync, w
 import { describe, test } from 'node:test';
 import { execa } from 'execa';
 import { claimAddress, claimPort } from '../../sim/host/claims.ts';
+import { askSupervisor } from '../../src/supervisor/socket.ts';
 import { OWN_HOSTS_LINES, PlainHost } from './plain-host/host.ts';
 
 const [A, B] = [await claimAddress(), await claimAddress()];
 
 describe('a plain host that follows a peers file', { concurrency: 4 }, () => {
-  test('a move that stands for long enough restarts IMEX without a reload', async (t) => {
-    const host = await PlainHost.create(t);
+  test('an edit that would end IMEX is shown as pending, and waits for a reload', async (t) => {
+    const host = await PlainHost.create(t, { PEER_NAMES: '' });
     await host.startWith(A, host.address);
-    const savedAt = Date.now();
-    host.list(host.address, A);
-    await host.untilKnown(host.address, A);
-    assert.ok((host.imex.journal('shutdown')[0]?.at ?? 0) - savedAt >= 10_000);
+    host.list(B, host.address);
+    const pending = await host.until(async () => (await askSupervisor(host.path('run'))).pending, 'a pending change');
+    assert.match(pending, /is another list, which restarts IMEX, so it waits for 'systemctl reload/);
+    assert.deepEqual([(await host.command('check')).exitCode, host.known()], [0, [A, host.address]]);
+    host.daemon?.signal('SIGHUP');
+    await host.untilKnown(B, host.address);
     assert.deepEqual([host.imex.starts(), host.imex.signals()], [2, 0]);
   });
 
@@ -54,9 +57,9 @@ describe('a plain host that follows a peers file', { concurrency: 4 }, () => {
       [() => appendFileSync(file, `${A}\n`), 'drops this node'],
       [() => appendFileSync(file, '127.'), 'line 2: "127." is not a valid address'],
       [() => rmSync(file), 'does not exist'],
-      [remade(() => execa('mkfifo', [file])), 'is not a regular file'],
-      [remade(() => writeFileSync(file, '#'.repeat(2 ** 20 + 1))), 'is larger than 1 MiB'],
-      [remade(() => mkdirSync(file)), 'is not a regular file'],
+      [remade(() => execa('mkfifo', [file])), 'is a pipe'],
+      [remade(() => writeFileSync(file, '#'.repeat(2 ** 20 + 1))), 'is larger than the limit of 1 MiB'],
+      [remade(() => mkdirSync(file)), 'is a folder'],
     ];
     for (const [step, warning] of steps) {
       const from = host.log().length;
@@ -86,7 +89,7 @@ describe('a plain host that follows a peers file', { concurrency: 4 }, () => {
     daemon.signal('SIGHUP');
     daemon.signal('SIGCONT');
     await says(/^NotReady WaitingForSlot/);
-    assert.doesNotMatch(host.log(), /must stay the same/);
+    assert.doesNotMatch(host.log(), /waits for 'systemctl reload/);
     await host.until(() => host.imex.pids().length === 0, 'IMEX to end');
     assert.equal(host.imex.starts(), 1);
   });

@@ -30,7 +30,7 @@ describe("a plain host's next supervisor", { concurrency: 3 }, () => {
         'it keeps its last address': () => ['peer', 'own'].forEach((name) => rmSync(host.path(`names/${name}`))),
         'drops this node': () => host.list('peer'),
         'does not exist': () => rmSync(host.peersFile),
-        'is not a regular file': () => mkdirSync(host.peersFile),
+        'is a folder': () => mkdirSync(host.peersFile),
       };
       for (const [warning, damage] of Object.entries(damages)) {
         await replaceSupervisor(host, damage, warning);

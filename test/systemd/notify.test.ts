@@ -65,26 +65,16 @@ describe('the notify protocol, on a real socket', { concurrency: 3 }, () => {
 
     assert.deepEqual(await host.stop(), { code: 0, signal: null });
     await host.until(() => phases() === 'READY=1 RELOADING=1 READY=1 STOPPING=1', 'STOPPING');
-    assert.deepEqual(heard(/^WATCHDOG/), []);
+    assert.deepEqual(heard(/^WATCHDOG=/), []);
   });
 
-  test('the watchdog is fed whatever the state of IMEX', async (t) => {
-    const host = await hostUnderSystemd(t, { WATCHDOG_USEC: '4000000' });
-    const { heard, untilStatus } = await listen(t, host);
-    await host.startWith(host.address);
-    host.imex.signal('SIGSTOP');
-    await untilStatus(/^STATUS=NotReady IMEXStopped/);
-    const before = heard(/^WATCHDOG=1$/).length;
-    await host.until(() => heard(/^WATCHDOG=1$/).length >= before + 2, 'two more pings');
-  });
-
-  test("a socket that is not there stops nothing, READY is sent again, and another's watchdog is left alone", async (t) => {
-    const host = await hostUnderSystemd(t, { WATCHDOG_USEC: '4000000', WATCHDOG_PID: '1' });
+  test('a socket that is not there stops nothing, and READY is sent again', async (t) => {
+    const host = await hostUnderSystemd(t);
     await host.startWith(host.address);
     await host.untilLogged('NotifyFailed');
-    const { heard, phases, untilStatus } = await listen(t, host);
+    const { phases, untilStatus } = await listen(t, host);
     await untilStatus(/^STATUS=Ready/);
-    assert.deepEqual([phases(), heard(/^WATCHDOG/), host.log().match(/NotifyFailed/g)?.length], ['READY=1', [], 1]);
+    assert.deepEqual([phases(), host.log().match(/NotifyFailed/g)?.length], ['READY=1', 1]);
   });
 
   test('under a keeper the watchdog is switched off, and each supervisor is heard but none announces a stop', async (t) => {

@@ -1,16 +1,16 @@
 import { quoted, someOf } from '../../text/printable.ts';
 import { layoutAsListed, layoutByNames, type Layout, type Placement } from '../../imex/core/layout.ts';
+import type { InterfaceAddress } from '../../imex/interfaces.ts';
 import type { PeersFileState } from '../../supervisor/core/node-view.ts';
 import { HostNames, type LookUpResult } from './host-names.ts';
 import { afterList, NO_PEERS, peersOfLayout, type PeersInForce } from './in-force.ts';
-import { parsePeersFile, type PeerList } from './parse.ts';
-import { loopsBack, ownAddresses, type InterfaceAddress } from './roster.ts';
+import { loopsBack, ownAddresses, parsePeersFile, type PeerList } from './peers.ts';
 
 /** Content counts once it has been the same for this long. */
 export const SETTLE_MS = 300;
-/** Events come in bursts. */
+/** File events come in bursts, which one reading should cover. */
 const TOUCH_DELAY_MS = 20;
-/** For what no event shows: a new interface address, a network file system, a folder that is made later. */
+/** No event tells of a new interface address, an edit on a network file system, or a folder that is made later. */
 const REREAD_MS = 2000;
 
 /** Two readings with one `digest` are the same. `fault` completes a sentence that begins with the file's path. */
@@ -21,7 +21,7 @@ export interface FollowerOptions {
   /** One for each slot, or `listed` to give IMEX the file's own entries. */
   names: readonly string[] | 'listed';
   nodeAddress: string | undefined;
-  /** That of an IMEX that already runs. It stands for the last good list, and for the last good answers. */
+  /** The layout of an IMEX that already runs. It serves as the last good list, and as the last good answers. */
   adopted?: Layout;
 }
 
@@ -36,7 +36,7 @@ export class PeersFollower {
   readonly #hostNames: HostNames;
   #peers: PeersInForce;
   #seen: { digest: string; list: PeerList; settledAt: number } | undefined;
-  /** A reload vouches for the content that is read next, and for no later one. */
+  /** A reload applies the content that is read next. Content that is saved after that needs another reload. */
   #reload: 'asked' | 'reading' | 'read' | undefined;
   #readAt = -Infinity;
   #isReading = false;
@@ -47,7 +47,7 @@ export class PeersFollower {
     this.#options = options;
     this.#hostNames = new HostNames(named.map(({ node, address }) => [node, [address]]));
     this.#peers = adopted ? peersOfLayout(adopted) : NO_PEERS;
-    // With no IMEX to lose, the first content need not settle.
+    // If no IMEX runs yet, the first content counts at once.
     this.#reload = adopted ? undefined : 'asked';
     this.placement = adopted
       ? { kind: 'placed', layout: adopted }
@@ -62,6 +62,11 @@ export class PeersFollower {
 
   get isReloading(): boolean {
     return this.#reload !== undefined;
+  }
+
+  /** The change that waits for a reload, as a sentence. */
+  get pending(): string | undefined {
+    return (this.#peers.isPending && this.state.lag) || undefined;
   }
 
   /** How many nodes the list in force has. */
@@ -123,8 +128,8 @@ export class PeersFollower {
     const inUse = [...('listed' in list ? list.listed : []), ...(this.#peers.good?.listed ?? [])];
     const due = this.#hostNames.follow(new Set(inUse.flatMap(({ host, isName }) => (isName ? [host] : []))), now);
     const isAwaiting = this.#hostNames.isAwaiting(now);
-    if (!isAwaiting) this.#decide(digest, list, interfaces, now);
-    if (isAwaiting || this.#peers.held) this.#readBy(now + SETTLE_MS);
+    if (!isAwaiting) this.#decide(digest, list, interfaces);
+    if (isAwaiting) this.#readBy(now + SETTLE_MS);
     return due;
   }
 
@@ -132,12 +137,12 @@ export class PeersFollower {
     this.#readAt = Math.min(this.#readAt, time);
   }
 
-  #decide(digest: string, list: PeerList, interfaces: readonly InterfaceAddress[], now: number): void {
+  #decide(digest: string, list: PeerList, interfaces: readonly InterfaceAddress[]): void {
     const { path, names, nodeAddress } = this.#options;
     const reloaded = this.#reload === 'read';
     if (reloaded) this.#reload = undefined;
-    const around = { nodeAddress, interfaces, answers: this.#hostNames.answers };
-    this.#peers = afterList(this.#peers, list, around, { now, reloaded, isListed: names === 'listed' });
+    const network = { nodeAddress, interfaces, answers: this.#hostNames.answers };
+    this.#peers = afterList(this.#peers, list, network, { reloaded, isListed: names === 'listed' });
 
     const { good } = this.#peers;
     const lag = this.#peers.lag ? `${path} ${this.#peers.lag}` : null;
@@ -148,7 +153,7 @@ export class PeersFollower {
       const layout = names === 'listed' ? layoutAsListed(self, peers, entries) : layoutByNames(self, peers, names);
       this.placement = { kind: 'placed', layout };
     } else {
-      const unlisted = `${path} does not list this node (${someOf(ownAddresses(around), 6)}): add it, or check NODE_ADDRESS`;
+      const unlisted = `${path} does not list this node (${someOf(ownAddresses(network), 6)}): add it, or check NODE_ADDRESS`;
       // A file that has never been good ends no IMEX that was found running.
       this.placement = { kind: good ? 'unplaced' : 'pending', reason: 'WaitingForSlot', message: lag ?? unlisted };
     }

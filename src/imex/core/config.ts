@@ -6,7 +6,7 @@ const DEFAULT_COMMAND_PORT = 50_005;
 const CERTIFICATE_KEYS = ['SERVER', 'CLIENT'].flatMap((side) =>
   ['KEY', 'CERT', 'CERT_AUTH'].map((part) => `IMEX_${side}_${part}`),
 );
-const SETTING_LINE = /^[ \t\ufeff]*(\w+)[ \t]*=(.*)/gm;
+const SETTING_LINE = /^[ \t]*(\w+)[ \t]*=(.*)/gm;
 
 export interface ConfigTemplate {
   /** For error messages. */
@@ -25,8 +25,6 @@ export interface ImexConfig {
   text: string;
   /** Overrides that the template has no line for: IMEX ignores a misspelt key. */
   addedKeys: string[];
-  /** The nodes file that the template itself names, which ours takes the place of. */
-  templateNodesPath: string | undefined;
   peerPort: number;
   command: { address: string; port: number };
   settings: ReadonlyMap<string, string>;
@@ -35,10 +33,7 @@ export interface ImexConfig {
 /** Fills in the template, lays the overrides over it, and forces what supervision needs. All else stays as it is. */
 export function renderConfig(template: ConfigTemplate, { address, nodesPath, overrides }: ConfigValues): ImexConfig {
   const { path } = template;
-  if (template.text.includes('\0')) {
-    throw new InputError(`${quoted(path)} has NUL bytes, as UTF-16 does: save it as UTF-8 text`);
-  }
-  const plain = template.text.replace(/^\ufeff/, '').replace(/\r{1,2}\n|\r/g, '\n');
+  const plain = template.text.replace(/\r{1,2}\n|\r/g, '\n');
   const filled = fillPlaceholders(
     { path, text: plain },
     { IMEXCmdBindInterfaceIP: address, IMEXDaemonNodesConfigPath: nodesPath },
@@ -56,7 +51,6 @@ export function renderConfig(template: ConfigTemplate, { address, nodesPath, ove
   return {
     ...parseConfig({ path, text: withSettings(filled, wanted, given) }),
     addedKeys: [...overrides.keys()].filter((key) => !given.has(key)),
-    templateNodesPath: readImexConfig(plain).get('IMEX_NODE_CONFIG_FILE')?.match(/^\/.*/)?.[0],
   };
 }
 
@@ -71,7 +65,6 @@ export function parseConfig({ path, text }: ConfigTemplate): ImexConfig {
   return {
     text,
     addedKeys: [],
-    templateNodesPath: undefined,
     peerPort: port('SERVER_PORT', DEFAULT_PEER_PORT),
     command: {
       address: settings.get('IMEX_CMD_BIND_INTERFACE_IP') || '127.0.0.1',
@@ -100,15 +93,18 @@ export function holdsPem(text: string): boolean {
 
 function fillPlaceholders({ path, text }: ConfigTemplate, values: Record<string, string>): string {
   const known = new Map(Object.entries(values).map(([name, value]) => [`.${name}`, value]));
-  return text.replace(/\{\{(.*?)(\}\}|$)/gm, (placeholder, name: string, end: string, offset: number) => {
-    const value = end ? known.get(name.trim()) : undefined;
-    if (value !== undefined) return value;
-    const line = text.slice(0, offset).split('\n').length;
-    const names = [...known.keys()].map((key) => `{{ ${key} }}`).join(' and ');
-    throw new InputError(
-      `${quoted(path)} line ${line}: the placeholder ${quoted(placeholder)} is unknown: this release fills in only ${names}, so use a release that matches the driver`,
-    );
+  const lines = text.split('\n').map((line, at) => {
+    const commentAt = line.search(/(?:^|\s)#/);
+    return line.replace(/\{\{(.*?)(\}\}|$)/gs, (placeholder, name: string, end: string, offset: number) => {
+      const value = end ? known.get(name.trim()) : undefined;
+      if (value !== undefined || (commentAt >= 0 && offset > commentAt)) return value ?? placeholder;
+      const names = [...known.keys()].map((key) => `{{ ${key} }}`).join(' and ');
+      throw new InputError(
+        `${quoted(path)} line ${at + 1}: the placeholder ${quoted(placeholder)} is unknown: this release fills in only ${names}, so use a release that matches the driver`,
+      );
+    });
   });
+  return lines.join('\n');
 }
 
 /** The last line for a key counts. All of IMEX's keys are in capitals. */

@@ -6,6 +6,7 @@ import { claimAddress } from '../../../sim/host/claims.ts';
 import { Program, readIfPresent } from '../../../sim/host/program.ts';
 import { temporaryFolder } from '../../../sim/host/reaper.ts';
 import { SimulatedImex } from '../../../sim/imex/imex.ts';
+import { copyNode } from '../../../sim/node.ts';
 import { until } from '../../../sim/until.ts';
 
 export const LAUNCHER = fileURLToPath(new URL('../../../bin/compute-domain-daemon', import.meta.url));
@@ -57,6 +58,8 @@ export class PlainHost {
       PATH: `${this.path('bin')}:${this.imex.env.PATH}`,
       NAMES: this.path('names'),
       PEERS_FILE: this.peersFile,
+      PEER_NAMES: 'scoped',
+      COMPUTE_DOMAIN_ROOT: this.folder,
       NODE_ADDRESS: address,
       HOST_IMEX_CONFIG: this.path('etc/config.cfg'),
       HOSTS_FILE: this.path('etc/hosts'),
@@ -118,7 +121,7 @@ export class PlainHost {
     if (process.getuid?.() !== 0) return;
     const programs = this.imex.env.PATH?.split(':')[0] ?? '';
     // Node and the checkout may be in root's home.
-    await execa('cp', ['-L', process.execPath, this.path('bin/node')]);
+    await copyNode(this.folder);
     await execa('chmod', ['a+rx', dirname(programs)]);
     await execa('chown', ['-R', `${NOBODY}`, this.folder]);
     this.#entrance = ['setpriv', `--reuid=${NOBODY}`, `--regid=${NOBODY}`, '--clear-groups'];

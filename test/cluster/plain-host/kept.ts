@@ -1,6 +1,6 @@
 // A plain host under a keeper, and the ways to look at it and to hurt it.
 import assert from 'node:assert/strict';
-import { copyFileSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { claimAddress } from '../../../sim/host/claims.ts';
 import { childrenOf, isAlive } from '../../../sim/host/processes.ts';
@@ -28,7 +28,7 @@ export async function kept(t, { shell = '/bin/sh', period = 10, env = {}, prepar
   writeFileSync(host.launcher, script.replace(/^keeper_period=\d+/m, `keeper_period=${period}`), { mode: 0o755 });
   /** Installs a version whose bundle has been through `change`. */
   host.install = (change = (text) => text) => {
-    copyFileSync(join(DIST, 'main.cjs'), host.path('opt/dist/main.cjs'));
+    cpSync(DIST, host.path('opt/dist'), { recursive: true, filter: (path) => !path.endsWith('.cache') });
     writeFileSync(host.path('opt/dist/daemon.js'), change(readFileSync(join(DIST, 'daemon.js'), 'utf8')));
   };
   host.install();

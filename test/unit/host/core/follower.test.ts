@@ -2,7 +2,6 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { slotNames } from '../../../../src/imex/core/names.ts';
 import { PeersFollower, SETTLE_MS } from '../../../../src/host/core/follower.ts';
-import { ENDING_CHANGE_MS } from '../../../../src/host/core/in-force.ts';
 
 /** A node at 10.0.0.5, whose file is read and whose names are looked up whenever the follower asks. */
 function node(words: string, options = {}) {
@@ -44,6 +43,7 @@ function node(words: string, options = {}) {
   return self;
 }
 
+const MINUTES = 300_000;
 const PAIR = '0=10.0.0.1 1=10.0.0.5*';
 
 test('the first content counts at once, and a later one when it has settled', () => {
@@ -63,7 +63,7 @@ test('a change that no event shows is found', () => {
   assert.equal(host.after(2000 + SETTLE_MS), PAIR);
 });
 
-test('a reload vouches for the content that is read next: not for a reading in flight, nor for a later one', () => {
+test('a reload applies the content that is read next: not a reading in flight, nor a later one', () => {
   const host = node('10.0.0.1 10.0.0.5');
   const { after, save, follower } = host;
   after(0);
@@ -80,11 +80,10 @@ test('a reload vouches for the content that is read next: not for a reading in f
   follower.reload();
   after(0);
   save('peer');
-  assert.equal(after(ENDING_CHANGE_MS), '0=10.0.0.2 1=10.0.0.5*');
+  assert.equal(after(MINUTES), '0=10.0.0.2 1=10.0.0.5*');
+  follower.reload();
   assert.equal(after(1000), 'unplaced');
 });
-
-const MINUTES = 300_000;
 
 test('one wrong answer changes nothing, whenever it comes: at the start, later, or on a reload', () => {
   for (const name of ['own', 'peer']) {
@@ -119,15 +118,18 @@ test('a wrong answer for this node that a cache repeats is told of, holds up no 
   assert.equal(after(1000), 'unplaced');
 });
 
-test('a node that really gets another address follows its name there', () => {
+test('a node that really gets another address follows its name there on a reload', () => {
   const host = node('10.0.0.1 own');
   host.dns['own'] = ['10.0.0.5'];
   host.after(1000);
   [host.dns['own'], host.interfaces] = [['10.0.0.6'], ['10.0.0.6']];
-  assert.equal(host.after(MINUTES), '0=10.0.0.1 1=10.0.0.6*');
+  assert.equal(host.after(MINUTES), PAIR);
+  assert.match(host.follower.pending, /moves this node to index 1 at 10.0.0.6/);
+  host.follower.reload();
+  assert.equal(host.after(1000), '0=10.0.0.1 1=10.0.0.6*');
 });
 
-test('as listed, the nodes file keeps order and spelling, and any other list must stand for the hold', () => {
+test('as listed, the nodes file keeps order and spelling, and any other list waits for a reload', () => {
   const host = node('Tray-1.Rack FD00:0::2 10.0.0.5 gone', { names: 'listed' });
   const { after, save, follower } = host;
   host.dns['tray-1.rack'] = ['10.0.0.1'];
@@ -143,10 +145,12 @@ test('as listed, the nodes file keeps order and spelling, and any other list mus
   assert.deepEqual([identity, [...hosts]], [first.identity, [['Tray-1.Rack', '10.0.0.3']]]);
 
   save('Tray-1.Rack FD00:0::2 10.0.0.5');
-  after(ENDING_CHANGE_MS);
+  after(MINUTES);
   assert.equal(follower.placement.layout.identity, identity);
-  assert.match(follower.state.lag, /is another list, which restarts IMEX/);
+  assert.match(follower.pending, /^peers is another list, which restarts IMEX, so it waits for 'systemctl reload/);
+  follower.reload();
   after(1000);
+  assert.equal(follower.pending, undefined);
   assert.notEqual(follower.placement.layout.identity, identity);
 });
 
@@ -177,8 +181,10 @@ for (const names of [slotNames(18, 'rack-7'), 'listed']) {
     }
   });
 
-  test(`with ${kind}, a file that drops an adopted node must stand for the hold`, () => {
-    const { after } = node('Peer', { names, adopted });
-    assert.deepEqual([after(ENDING_CHANGE_MS), after(1000)], [PAIR, 'unplaced']);
+  test(`with ${kind}, a file that drops an adopted node waits for a reload`, () => {
+    const { after, follower } = node('Peer', { names, adopted });
+    assert.equal(after(MINUTES), PAIR);
+    follower.reload();
+    assert.equal(after(1000), 'unplaced');
   });
 }

@@ -1,34 +1,28 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import fc from 'fast-check';
-import { parsePeersFile } from '../../../../src/host/core/parse.ts';
-import { afterList, ENDING_CHANGE_MS, NO_PEERS } from '../../../../src/host/core/in-force.ts';
+import { fc } from '../../../property/runs.ts';
+import { parsePeersFile } from '../../../../src/host/core/peers.ts';
+import { afterList, NO_PEERS } from '../../../../src/host/core/in-force.ts';
 
 /** A node at 10.0.0.5, with a management address beside it. */
 function node(nodeAddress?: string) {
   let state = NO_PEERS;
   let list = parsePeersFile('', 18);
-  let now = 0;
   const self = {
     interfaces: ['127.0.0.1', '192.168.0.5', '10.0.0.5'],
     answers: new Map<string, string[]>(),
     lag: () => state.lag ?? '',
     /** Returns the members in force, with a star for this node. */
-    look(afterMs = 0, reloaded = false) {
+    look(reloaded = false) {
       const interfaces = self.interfaces.map((address) => ({ address, prefixLength: 24 }));
-      state = afterList(
-        state,
-        list,
-        { nodeAddress, interfaces, answers: self.answers },
-        { now: (now += afterMs), reloaded },
-      );
+      state = afterList(state, list, { nodeAddress, interfaces, answers: self.answers }, { reloaded, isListed: false });
       const { self: own, peers = [] } = state.good?.roster ?? {};
       const members = [...peers, ...(own ? [own] : [])].sort((a, b) => a.index - b.index);
       return members.map((member) => `${member.index}=${member.address}${member === own ? '*' : ''}`).join(' ');
     },
     save(words: string, reloaded = false) {
       list = parsePeersFile(words.replaceAll(' ', '\n'), 18);
-      return self.look(0, reloaded);
+      return self.look(reloaded);
     },
   };
   return self;
@@ -36,38 +30,35 @@ function node(nodeAddress?: string) {
 
 const PAIR = '0=10.0.0.1 1=10.0.0.5*';
 
-test('a change of peers counts at once, and a move only when it has stood for the hold, or is reloaded', () => {
+test('a change of peers counts at once, and a move only on a reload', () => {
   const { save, look, lag } = node();
   assert.equal(save('10.0.0.2 10.0.0.5'), '0=10.0.0.2 1=10.0.0.5*');
   assert.equal(save('10.0.0.1 10.0.0.5'), PAIR);
   assert.equal(save('10.0.0.5'), PAIR);
-  assert.equal(look(ENDING_CHANGE_MS - 1), PAIR);
   assert.equal(save('10.0.0.5 10.0.0.1'), PAIR);
-  assert.equal(look(ENDING_CHANGE_MS - 1), PAIR);
   assert.match(lag(), /^moves this node to index 0 at 10.0.0.5/);
-  assert.deepEqual([look(1), lag()], ['0=10.0.0.5* 1=10.0.0.1', '']);
+  assert.deepEqual([look(true), lag()], ['0=10.0.0.5* 1=10.0.0.1', '']);
   assert.equal(save('-', true), '');
 });
 
-test('an empty or bad file never counts, however long it stands, and not on a reload', () => {
+test('an empty or bad file never counts, not even on a reload', () => {
   const { save, look } = node();
   save('10.0.0.1 10.0.0.5');
-  for (const text of ['', '10.0.0.999'])
-    assert.deepEqual([save(text, true), look(100 * ENDING_CHANGE_MS)], [PAIR, PAIR]);
+  for (const text of ['', '10.0.0.999']) assert.deepEqual([save(text, true), look()], [PAIR, PAIR]);
 });
 
 test('writing a file slowly, byte by byte, never moves or drops the node', () => {
   const lists = fc.shuffledSubarray(['10.0.0.5', '10.0.0.51', '10.0.0.52', '-', '10.0.0.1'], { minLength: 5 });
-  const property = fc.property(lists, fc.nat(ENDING_CHANGE_MS - 1), (lines, pauseMs) => {
+  const property = fc.property(lists, (lines) => {
     const { save, look } = node();
     const text = lines.join(' ');
     save(text);
     return [...text].every((_, at) => {
       save(text.slice(0, at));
-      return look(pauseMs).includes(`${lines.indexOf('10.0.0.5')}=10.0.0.5*`);
+      return look().includes(`${lines.indexOf('10.0.0.5')}=10.0.0.5*`);
     });
   });
-  fc.assert(property, { seed: 1 });
+  fc.assert(property);
 });
 
 test('an address that appears late is found, and one that vanishes with its link is kept', () => {
@@ -77,7 +68,7 @@ test('an address that appears late is found, and one that vanishes with its link
   host.interfaces = ['10.0.0.5'];
   assert.equal(host.look(), PAIR);
   host.interfaces = [];
-  assert.deepEqual([host.look(), host.look(2 * ENDING_CHANGE_MS), host.lag()], [PAIR, PAIR, '']);
+  assert.deepEqual([host.look(), host.look(), host.lag()], [PAIR, PAIR, '']);
 });
 
 test('two lines for this node are a fault, unless NODE_ADDRESS settles it', () => {
@@ -120,7 +111,7 @@ test('two lines with one address are a fault, and the names of the last good lis
 test('a new name that does not resolve cannot drop this node, because it may be this node', () => {
   const { answers, save, look, lag } = node();
   save('10.0.0.1 10.0.0.5');
-  assert.deepEqual([save('10.0.0.1 own', true), look(2 * ENDING_CHANGE_MS)], [PAIR, PAIR]);
+  assert.deepEqual([save('10.0.0.1 own', true), look()], [PAIR, PAIR]);
   assert.match(lag(), /^line 2: "own" has not resolved .* may be this node/);
   answers.set('own', ['10.0.0.5']);
   assert.deepEqual([look(), lag()], [PAIR, '']);

@@ -1,5 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { fc } from '../../../property/runs.ts';
+import { InputError } from '../../../../src/text/input-error.ts';
 import { certificatePaths, renderConfig } from '../../../../src/imex/core/config.ts';
 
 const PEM = '-----BEGIN PRIVATE KEY-----\nc2VjcmV0\n-----END PRIVATE KEY-----';
@@ -55,10 +57,25 @@ test('mTLS files are watched only when mTLS is on and they are named by path', (
   assert.deepEqual(paths(1, 'ENV_PATH', { K: PEM, C: '/tls.crt' }), ['/tls.crt']);
 });
 
-test('a config saved on Windows or typed in lower case gives the same text, and one in UTF-16 is named', () => {
+test('a config saved on Windows or typed in lower case gives the same text', () => {
   const clean = 'SERVER_PORT=7\n# site\nIMEX_NODE_CONFIG_FILE=/shared/nodes\n';
-  for (const end of ['\r\n', '\r', '\r\r\n'])
-    assert.deepEqual(render(`\ufeff${clean.replaceAll('\n', end)}`), render(clean));
+  for (const end of ['\r\n', '\r', '\r\r\n']) assert.deepEqual(render(clean.replaceAll('\n', end)), render(clean));
   assert.deepEqual(render(clean.toLowerCase()), render(clean));
-  assert.throws(() => render(Buffer.from(clean, 'utf16le').toString()), /"\/t" has NUL bytes, as UTF-16 does/);
+});
+
+test('braces in a comment stay as they are', () => {
+  const comments = '# {{ ansible_managed }}\nA=1 # {{ site\n';
+  assert.equal(render(comments).text, `${comments}${FORCED}`);
+});
+
+test('any config is refused with a message, or gets what supervision needs', () => {
+  const unit = fc.constantFrom(...'=#{} \r\n\u2028x1', '{{', 'DAEMONIZE', 'daemonize', 'SERVER_PORT');
+  const property = fc.property(fc.string({ unit }), (text) => {
+    try {
+      return render(text).settings.get('DAEMONIZE') === '0';
+    } catch (error) {
+      return error instanceof InputError;
+    }
+  });
+  fc.assert(property);
 });

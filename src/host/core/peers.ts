@@ -1,16 +1,56 @@
+// From the text of a peers file to the members of a domain: who has which index and address, and which is this node.
 import ipaddr from 'ipaddr.js';
-import { compareAddresses } from '../../text/address.ts';
 import type { Member } from '../../imex/core/layout.ts';
-import type { ListedPeer } from './parse.ts';
+import type { InterfaceAddress } from '../../imex/interfaces.ts';
+import { compareAddresses } from '../../text/address.ts';
 import { quoted } from '../../text/printable.ts';
+import { EMPTY_SLOT, parseNodeList, type ListedNode } from './node-list.ts';
 
-export interface InterfaceAddress {
-  /** Canonical. */
-  address: string;
-  prefixLength: number;
+/** In a list that IMEX gets as written. Each name costs a look-up every half minute. */
+const MAX_PEERS = 4096;
+
+export interface ListedPeer extends ListedNode {
+  index: number;
 }
 
-export interface Surroundings {
+/** `fault` completes a sentence that begins with the file's path. */
+export type PeerList = { listed: readonly ListedPeer[] } | { fault: string };
+
+/** A list that IMEX gets as written has no slots, and so no empty ones. */
+export function parsePeersFile(text: string, slots: number | 'listed'): PeerList {
+  const list = parseNodeList(text);
+  if ('fault' in list) return list;
+  // An empty file is what a reader sees between a truncation and a write.
+  if (list.nodes.length === 0) {
+    return { fault: 'is empty: write one address or host name a line, or - alone to list nobody' };
+  }
+  const listsSomebody = list.nodes.some(({ host }) => host !== EMPTY_SLOT);
+  const listed = new Map<string, ListedPeer>();
+  for (const [index, node] of list.nodes.entries()) {
+    const refuse = (why: string): PeerList => ({ fault: `line ${node.line}: ${quoted(node.written)} ${why}` });
+    if (slots === 'listed' && index >= MAX_PEERS)
+      return refuse(`is past the limit of ${MAX_PEERS} nodes: list one rack`);
+    if (slots !== 'listed' && index >= slots) {
+      return refuse(
+        `is one more than the ${slots} slots hold: list fewer, or raise MAX_NODES_PER_IMEX_DOMAIN on every node`,
+      );
+    }
+    if (node.host === EMPTY_SLOT) {
+      if (slots !== 'listed' || !listsSomebody) continue;
+      return refuse('is an empty slot, which only slot names have: write the node, or take the line out');
+    }
+    if (node.isName && node.names.length > 0) {
+      return refuse('may be another node or another name: put a comma between nodes, and # before a comment');
+    }
+    const first = listed.get(node.host);
+    if (first) return refuse(`repeats line ${first.line}: list each node once`);
+    listed.set(node.host, { ...node, index });
+  }
+  return { listed: [...listed.values()] };
+}
+
+/** What this node knows of addresses. */
+export interface Network {
   /** NODE_ADDRESS, which takes the place of the interfaces. */
   nodeAddress: string | undefined;
   interfaces: readonly InterfaceAddress[];
@@ -33,24 +73,24 @@ export function loopsBack(addresses: readonly string[] = []): boolean {
   return addresses.length > 0 && addresses.every((address) => OWN_NAME_ADDRESSES.includes(address));
 }
 
-export function ownAddresses({ nodeAddress, interfaces }: Pick<Surroundings, 'nodeAddress' | 'interfaces'>): string[] {
+export function ownAddresses({ nodeAddress, interfaces }: Pick<Network, 'nodeAddress' | 'interfaces'>): string[] {
   return nodeAddress ? [nodeAddress] : interfaces.map(({ address }) => address);
 }
 
 const reachesOthers = (address: string): boolean => !['loopback', 'linkLocal'].includes(ipaddr.parse(address).range());
 
-/** Gives each line its address and finds this node. Where there is a choice, it stays with the roster `before`. */
+/** Gives each line its address and finds this node. A name with several addresses keeps the one it had `before`. */
 export function rosterOf(
   listed: readonly ListedPeer[],
-  around: Surroundings,
+  network: Network,
   before: Roster | undefined,
 ): Roster | { fault: string } {
-  const own = ownAddresses(around);
+  const own = ownAddresses(network);
   const last = new Map(before?.peers.map(({ node, address }) => [node, address]));
   if (before?.self) last.set(before.self.node, before.self.address);
-  const choices = listed.map(({ host, isName }) => (isName ? (around.answers.get(host) ?? []) : [host]));
-  const standIn = (): string | undefined =>
-    around.nodeAddress ?? before?.self?.address ?? facing(choices.flat(), around);
+  const choices = listed.map(({ host, isName }) => (isName ? (network.answers.get(host) ?? []) : [host]));
+  const ownAddress = (): string | undefined =>
+    network.nodeAddress ?? before?.self?.address ?? addressNearPeers(choices.flat(), network);
 
   const found = new Map<string, ListedPeer>();
   const unresolved: ListedPeer[] = [];
@@ -58,7 +98,7 @@ export function rosterOf(
   for (const [at, entry] of listed.entries()) {
     const addresses = choices[at] ?? [];
     const isOwnName = entry.isName && loopsBack(addresses);
-    const address = isOwnName ? standIn() : choose(addresses, own, last.get(entry.host));
+    const address = isOwnName ? ownAddress() : choose(addresses, own, last.get(entry.host));
     if (address === undefined) {
       unresolved.push(entry);
       continue;
@@ -87,14 +127,14 @@ function choose(addresses: readonly string[], own: readonly string[], last: stri
   return sorted.find((address) => own.includes(address)) ?? sorted[0];
 }
 
-/** An address of this node, for choice one on a network that it shares with a peer. */
-function facing(peers: readonly string[], { interfaces }: Surroundings): string | undefined {
+/** An address of this node, preferably on a subnet that it shares with a peer. */
+function addressNearPeers(peers: readonly string[], { interfaces }: Network): string | undefined {
   const usable = interfaces.filter(({ address }) => reachesOthers(address));
   const shared = usable.find(({ address, prefixLength }) => {
-    const network = ipaddr.parse(address);
+    const own = ipaddr.parse(address);
     return peers
       .map((peer) => ipaddr.parse(peer))
-      .some((peer) => peer.kind() === network.kind() && peer.match(network, prefixLength));
+      .some((peer) => peer.kind() === own.kind() && peer.match(own, prefixLength));
   });
   return (shared ?? usable[0])?.address;
 }

@@ -1,0 +1,65 @@
+// The grammar of /etc/default/compute-domain-daemon: what systemd takes, and what people write out of shell habit.
+import { CATALOGUE } from '../../settings/catalogue.ts';
+
+const SYSTEM_PATH = ['/usr/local/sbin', '/usr/local/bin', '/usr/sbin', '/usr/bin', '/sbin', '/bin'];
+const ASSIGNMENT = /^(?:export\s+)?([a-z_]\w*)\s*=(.*)$/is;
+const QUOTED = /^(?:"((?:[^"\\]|\\.)*)"|'([^']*)')\s*(?:#.*)?$/s;
+
+export const OWN_VARIABLES: readonly string[] = [
+  ...Object.values(CATALOGUE).map(({ variable }) => variable),
+  'PATH',
+  'KEEP_SUPERVISOR',
+];
+
+export interface Assignments {
+  /** The last one for a name counts. PATH is always among them. */
+  values: Map<string, string>;
+  /** Each completes a sentence that begins with the file's path. None quotes a line, which may hold a secret. */
+  faults: string[];
+}
+
+export function parseAssignments(text: string): Assignments {
+  const values = new Map([['PATH', SYSTEM_PATH.join(':')]]);
+  const faults: string[] = [];
+  let continued = '';
+  for (const [at, part] of `${text}\n`.split(/\r{0,2}\n|\r/).entries()) {
+    if (continued === '' && /^\s*[#;]/.test(part)) continue;
+    if (part.endsWith('\\')) {
+      continued += part.slice(0, -1);
+      continue;
+    }
+    const line = (continued + part).trim();
+    continued = '';
+    if (line === '') continue;
+
+    const [, key, rest = ''] = ASSIGNMENT.exec(line) ?? [];
+    const value = unquoted(rest);
+    if (key === undefined || value === undefined || /\p{Cc}/u.test(value.replaceAll('\t', ''))) {
+      faults.push(`line ${at + 1} is not a setting: write NAME=value, with any quotes closed, or put # before it`);
+      continue;
+    }
+    // Names that are not ours keep their case, as https_proxy must.
+    const capitals = key.toUpperCase();
+    const name = OWN_VARIABLES.includes(capitals) || capitals.startsWith('PROLOG_') ? capitals : key;
+    values.set(name, name === 'PATH' ? searchPath(value, values.get('PATH') ?? '') : value);
+  }
+  return { values, faults };
+}
+
+function unquoted(text: string): string | undefined {
+  if (!/^\s*["']/.test(text)) return text.split(/\s#/, 1)[0]?.trim().replace(/\\(.)/g, '$1');
+  const [, inDouble, inSingle] = QUOTED.exec(text.trim()) ?? [];
+  return inDouble?.replace(/\\(["\\`$])/g, '$1') ?? inSingle;
+}
+
+/** Expands $PATH. The system's folders stay on it, because IMEX and systemd's commands are there. */
+function searchPath(value: string, earlier: string): string {
+  const given = [...new Set(value.split(':'))];
+  const folders = given.flatMap((folder) => (['$PATH', '${PATH}'].includes(folder) ? earlier.split(':') : folder));
+  return [...new Set([...folders, ...SYSTEM_PATH])].filter(Boolean).join(':');
+}
+
+/** The same values, in the one form that systemd is sure to read back unchanged. */
+export function formatAssignments(values: ReadonlyMap<string, string>): string {
+  return [...values].map(([name, value]) => `${name}="${value.replace(/["\\`$]/g, '\\$&')}"\n`).join('');
+}
