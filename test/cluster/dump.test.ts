@@ -17,7 +17,7 @@ import { restrictedUser, writeDomain, writeStaticDaemons } from './operator/writ
 const SECRET = 'hunter2';
 const TEAM = '/api/v1/namespaces/team';
 const containers = {};
-let cluster, plane, kubelets, job, current, released;
+let cluster, plane, kubelets, job, current, stock;
 
 async function addPod(collection, name, nodeName, container, { metadata, spec } = {}) {
   const pod = {
@@ -47,12 +47,13 @@ function addEvent(namespace, message, kind, { name, uid }) {
 before(async () => {
   cluster = await startCluster();
   ({ plane } = cluster);
-  const env = { IMEX_SET: `IMEX_SERVER_KEY=${SECRET}`, HTTP_ENDPOINT: '' };
+  const env = { IMEX_SET: `IMEX_SERVER_KEY=${SECRET}` };
   job = await cluster.createDomain({ name: 'job', namespace: 'team', env, probePeriodMs: 1000 });
-  [current, released] = await job.addPods(['node-a', 'node-b']);
+  [current, stock] = await job.addPods(['node-a', 'node-b']);
   kubelets = await startKubeletApi(plane, ['node-a', 'node-b', 'node-c'], containers);
   containers[current.name] = { pod: current, previousLog: `the run before, with token=${SECRET}\n` };
-  containers[released.name] = { pod: released, released: true };
+  // The driver's Go daemon serves no view, and keeps no record.
+  containers[stock.name] = { pod: stock, env: { HTTP_ENDPOINT: '', RUNTIME_DIR: '/nonexistent' } };
 
   const set = await plane.request(
     'POST',
@@ -121,10 +122,7 @@ describe('dump', { concurrency: 2 }, () => {
     symlinkSync(DAEMON, join(bin, 'kubectl-computedomain'));
     const env = { KUBECONFIG: plane.kubeconfig, PATH: `${bin}:${process.env.PATH}` };
     const kubectl = (...args) => execa(plane.binaries.kubectl, ['computedomain', ...args], { cwd, env });
-    assert.match(
-      (await kubectl('--help')).stdout,
-      /^Usage: kubectl computedomain [^]*\nCommands:\n[^]*\n  kubectl computedomain dump [^]*--cliqueid/,
-    );
+    assert.match((await kubectl('--help')).stdout, /^Usage: kubectl computedomain [^]*\nCommands:\n[^]*dump /);
     const { stdout, stderr } = await kubectl('dump', 'pod/trainer', '-n', 'team');
     assert.deepEqual(readdirSync(cwd), [stdout]);
     assert.match(stdout, /^compute-domain-job-\d{8}T\d{6}Z\.tar\.gz$/);
@@ -140,7 +138,7 @@ describe('dump', { concurrency: 2 }, () => {
         `daemonsets/${DRIVER_NAMESPACE}/computedomain-daemon-${job.uid}`,
         'nodes/node-a',
         'nodes/node-b',
-        ...['controller', 'plugin-a', current.name, released.name].map((name) => `pods/${DRIVER_NAMESPACE}/${name}`),
+        ...['controller', 'plugin-a', current.name, stock.name].map((name) => `pods/${DRIVER_NAMESPACE}/${name}`),
         'pods/team/crashed',
         'pods/team/trainer',
         'resourceclaims/team/own',
@@ -157,21 +155,18 @@ describe('dump', { concurrency: 2 }, () => {
     const a = `nodes/node-a/${current.name}/`;
     assert.match(files[`${a}compute-domain-daemon.log`], /IMEXSpawned/);
     assert.equal(files[`${a}compute-domain-daemon.previous.log`], 'the run before, with token=[removed]\n');
-    const { view, imex } = JSON.parse(files[`${a}status.json`]);
+    const view = JSON.parse(files[`${a}view.json`]);
     assert.equal(view.child.pid, current.imex.pid());
-    assert.deepEqual(imex.matrix.rows.map(({ node }) => node).sort(), ['node-a', 'node-b']);
-    const b = `nodes/node-b/${released.name}/`;
+    assert.equal(view.peers[0].node, 'node-b');
+    const b = `nodes/node-b/${stock.name}/`;
     assert.deepEqual(under(files, b), ['compute-domain-daemon.log', 'hosts', 'imexd.cfg', 'nodes.cfg']);
     for (const folder of [a, b]) assert.match(files[`${folder}imexd.cfg`], /^IMEX_SERVER_KEY=\[removed\]$/m);
-    // The API server proxies to no loopback address.
-    assert.match(
-      files['missing.txt'],
-      /^nodes\/node-b\/\S+ dump --local: .*unknown command.*\nnodes\/node-b\/\S+\/view.json: .*not allowed.*\n$/,
-    );
-    assert.deepEqual([current.imex.starts(), released.imex.starts()], [1, 1]);
+    assert.match(files['missing.txt'], /^nodes\/node-b\/\S+\/view.json: .*No such file.*\n$/);
+    assert.deepEqual(new Set(kubelets.programs), new Set(['bash', 'cat']), "no Node starts in IMEX's container");
+    assert.deepEqual([current.imex.starts(), stock.imex.starts()], [1, 1]);
   });
 
-  test('a tenant gets what a tenant may read, and a list of the rest', async () => {
+  test('a tenant gets what a tenant may read, and one line about the rest', async () => {
     const tenant = await restrictedUser(plane, 'tenant', [
       ['computedomains', 'team'],
       ['pods', 'team'],
@@ -182,10 +177,9 @@ describe('dump', { concurrency: 2 }, () => {
       'pods/team/crashed.json',
       'pods/team/trainer.json',
     ]);
-    for (const text of [stderr, files['missing.txt']]) {
-      for (const refused of [/the daemons' pods.*cannot be listed/, /events in team: HTTP 403/, /--driver-namespace/])
-        assert.match(text, refused);
-    }
+    assert.match(files['missing.txt'], /the daemons' pods.*cannot be listed[^]*events in team: HTTP 403/);
+    assert.match(stderr, /What you may not read is left out/);
+    assert.doesNotMatch(stderr, /403|Missing/);
   });
 
   test('a reader who may not exec is told so once for each daemon, also under --as', async () => {
@@ -199,36 +193,27 @@ describe('dump', { concurrency: 2 }, () => {
     assert.match(files['missing.txt'], /compute-domain-daemon.log: HTTP 403.*pods\/log/);
   });
 
-  test('a silent node costs its timeout, an interrupt leaves a whole archive, and a small container is spared', async () => {
+  test('a silent node costs its timeout, and an interrupt leaves a whole archive', async () => {
     const { path } = await writeDomain(plane, 'silent', { namespace: 'team' });
     const metadata = { labels: { [DOMAIN_LABEL]: (await plane.request('GET', path)).metadata.uid } };
     await addPod(PODS, 'silent', 'node-c', { name: 'compute-domain-daemon' }, { metadata });
-    await addPod(
-      PODS,
-      'small',
-      'node-b',
-      { name: 'compute-domain-daemon', resources: { limits: { memory: '200M' } } },
-      { metadata },
-    );
+    await addPod(PODS, 'no-http', 'node-b', { name: 'compute-domain-daemon' }, { metadata });
     // Enough to get through the API server's buffers.
     containers.silent = { hangs: true, log: 'its last words\n'.repeat(10_000) };
-    containers.small = { pod: released };
+    containers['no-http'] = { pod: current, env: { HTTP_ENDPOINT: '' } };
 
     const { files } = await dump(['silent', '--item-timeout', '8s']);
     assert.match(files['nodes/node-c/silent/compute-domain-daemon.log'], /^its last words\n/);
-    assert.match(files['missing.txt'], /silent: dump --local: not done within 8s/);
-    assert.match(files['missing.txt'], /small: dump --local: .*memory limit of 200M/);
-    assert.ok('nodes/node-b/small/imexd.cfg' in files);
-    assert.deepEqual(
-      new Set(kubelets.commands.filter(({ pod }) => pod === 'small').map(({ program }) => program)),
-      new Set(['cat']),
-    );
+    assert.match(files['missing.txt'], /silent\/view.json: not done within 8s/);
+    assert.doesNotMatch(files['missing.txt'], /imexd.cfg/);
+    assert.match(files['nodes/node-b/no-http/view.json'], /IMEXReady/, "the supervisor's record stands in");
+    assert.doesNotMatch(JSON.stringify(files), new RegExp(SECRET));
 
     const { file, command } = startDump(['silent', '--item-timeout', '1h']);
-    await command.prints('stderr', /pod small/);
+    await command.prints('stderr', /pod no-http/);
     command.child.kill('SIGINT');
     await command.exits(130);
-    assert.match((await unpack(readFileSync(file)))['missing.txt'], /silent: dump --local: interrupted/);
+    assert.match((await unpack(readFileSync(file)))['missing.txt'], /silent\/view.json: interrupted/);
   });
 
   test("with static daemons, it takes those on the job's nodes, also after the job has died", async () => {

@@ -2,7 +2,7 @@
 // ComputeDomain has one fault in an annotation, and the Node has a list of the last few.
 import { compareText } from '../../text/grouping.ts';
 import { KIB, parseJsonOrUndefined } from '../../text/limits.ts';
-import { shortened } from '../../text/printable.ts';
+import { printable, shortened } from '../../text/printable.ts';
 
 /** On a Node: a list of faults, oldest first. */
 export const FAULTS_ANNOTATION = 'compute-domain-daemon/faults';
@@ -21,7 +21,8 @@ const MAX_PEERS = 18;
 const MAX_MESSAGE_LENGTH = 500;
 /** Of a namespace and a name with a slash between them. */
 const MAX_NAME_LENGTH = 317;
-const MAX_ANNOTATION_LENGTH = 128 * KIB;
+/** The chart's admission policy refuses a longer one on a Node. */
+const MAX_ANNOTATION_LENGTH = 16 * KIB;
 
 /** Something that held or broke a job. Times are RFC 3339, by the API server's clock. */
 export interface Fault {
@@ -80,8 +81,9 @@ export function mayStillLast({ ended, lastSeen }: Fault, now: number): boolean {
   return ended === null && now - Date.parse(lastSeen) < 1.5 * FAULT_RENEWAL_MS;
 }
 
+/** `printable` escapes what JSON leaves raw, such as U+202E, and a parser still reads the same text. */
 export function formatFault(fault: Fault): string {
-  return JSON.stringify(bounded(fault));
+  return printable(JSON.stringify(bounded(fault)));
 }
 
 /** A Node's annotation with these faults added or brought up to date, and the oldest dropped. */
@@ -89,7 +91,9 @@ export function withFaults(annotation: string | undefined, faults: readonly Faul
   const recent = mergeFaults([...parseFaults(annotation), ...faults]).filter(
     (fault) => Math.abs(now - lastChange(fault)) < MAX_FAULT_AGE_MS,
   );
-  return JSON.stringify(recent.slice(-MAX_FAULTS).map(bounded));
+  const kept = recent.slice(-MAX_FAULTS).map(formatFault);
+  while (`[${kept.join()}]`.length > MAX_ANNOTATION_LENGTH) kept.shift();
+  return `[${kept.join()}]`;
 }
 
 function lastChange({ lastSeen, ended }: Fault): number {

@@ -2,24 +2,31 @@ import type { Writable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { createGzip } from 'node:zlib';
 import { pack } from 'tar-stream';
+import { ApiError } from '../../kube/client.ts';
 import { formatDuration } from '../../text/duration.ts';
+import { formatSize, MIB } from '../../text/limits.ts';
 import { messageOf, printable } from '../../text/printable.ts';
 import { redactJson, redactText } from './redact.ts';
 
-export const LARGEST_FILE = 4 * 1024 * 1024;
+export const MAX_FILE_BYTES = 4 * MIB;
 export const MISSING_FILE = 'missing.txt';
 
-/** Text goes in as it is, and anything else as JSON. */
+/** A string goes in as text, and anything else as JSON. */
 export type Content = string | object;
 
 export function textOfLines(lines: readonly string[]): string {
   return lines.map((line) => `${printable(line)}\n`).join('');
 }
 
-/** A .tar.gz that is written as its files come. Nothing gets in unredacted, and no source can hold it up. */
+/**
+ * A .tar.gz that is written as its files come. Every file is redacted, has its control characters escaped, and is cut
+ * to a limit. Every source has a deadline.
+ */
 export class Archive {
   /** One line for each thing that is not in it, or not whole, with the reason. */
-  readonly missing: string[] = [];
+  readonly missing = new Set<string>();
+  /** The same for what this user may not read. That is no fault, and a tenant has many of these. */
+  readonly forbidden = new Set<string>();
   files = 0;
   readonly #folder: string;
   readonly #deadlineMs: number;
@@ -48,7 +55,8 @@ export class Archive {
       const aborted = new Promise<never>((_, reject) => signal.addEventListener('abort', () => reject(signal.reason)));
       return await Promise.race([aborted, get(signal)]);
     } catch (error) {
-      this.miss(what, messageOf(error));
+      if (error instanceof ApiError && error.code === 403) this.forbid(what, error.message);
+      else this.miss(what, messageOf(error));
       return undefined;
     } finally {
       clearTimeout(timer);
@@ -56,13 +64,13 @@ export class Archive {
     }
   }
 
-  /** One attempt for one file. */
+  /** Adds a file with what `get` gives, or notes why it gave nothing. */
   async collect(path: string, get: (signal: AbortSignal) => Promise<Content>): Promise<void> {
     const content = await this.attempt(path, get);
     if (content !== undefined) await this.add(path, content);
   }
 
-  /** For text of any length, of which the end counts. What came before a failure is kept. */
+  /** Adds the end of a stream of text. If the stream fails, what it gave until then is kept. */
   async collectEnd(
     path: string,
     read: (onText: (chunk: string) => void, signal: AbortSignal) => Promise<void>,
@@ -70,18 +78,20 @@ export class Archive {
     let text = '';
     const onText = (chunk: string): void => {
       text += chunk;
-      if (text.length > 2 * LARGEST_FILE) text = this.#endOf(path, text);
+      if (text.length > 2 * MAX_FILE_BYTES) text = this.#endOf(path, text);
     };
     const whole = await this.attempt(path, (signal) => read(onText, signal).then(() => true));
     if (whole || text) await this.add(path, text);
   }
 
   async add(path: string, content: Content): Promise<void> {
-    const body =
+    const text =
       typeof content === 'string'
         ? redactText(this.#endOf(path, content))
-        : this.#endOf(path, `${JSON.stringify(redactJson(content), null, 2)}\n`);
-    // Parts of a path come from the cluster, and from its pods.
+        : `${JSON.stringify(redactJson(content), null, 2)}\n`;
+    // Line ends and tabs stay. An escape inside a JSON string is still the same string to a parser.
+    const body = this.#endOf(path, text.replace(/[^\n\t]+/g, printable));
+    // Parts of a path come from the cluster.
     const parts = `${this.#folder}/${path}`.split('/').map((part) => part.replace(/[^\w.-]|^\.|^$/g, '_'));
     this.files++;
     const taken = new Promise((resolve) => {
@@ -92,8 +102,11 @@ export class Archive {
   }
 
   miss(what: string, why: string): void {
-    const line = redactText(`${what}: ${why}`);
-    if (!this.missing.includes(line)) this.missing.push(line);
+    this.missing.add(redactText(`${what}: ${why}`));
+  }
+
+  forbid(what: string, why: string): void {
+    this.forbidden.add(redactText(`${what}: ${why}`));
   }
 
   /** Fails every attempt from now on, and those under way. */
@@ -104,16 +117,16 @@ export class Archive {
 
   /** Rejects if the output has failed. */
   async finish(): Promise<void> {
-    await this.add(MISSING_FILE, textOfLines(this.missing));
+    await this.add(MISSING_FILE, textOfLines([...this.missing, ...this.forbidden]));
     this.#tar.finalize();
     await this.#written;
   }
 
-  /** From the start of a line, so that no secret is parted from its name. */
+  /** Cuts at the start of a line, so that no secret loses the name by which it is recognised. */
   #endOf(path: string, text: string): string {
     const bytes = Buffer.from(text);
-    if (bytes.length <= LARGEST_FILE) return text;
-    this.miss(path, `only its last ${LARGEST_FILE / 1024 / 1024} MiB are kept`);
-    return bytes.toString('utf8', bytes.indexOf('\n', bytes.length - LARGEST_FILE - 1) + 1 || bytes.length);
+    if (bytes.length <= MAX_FILE_BYTES) return text;
+    this.miss(path, `only its last ${formatSize(MAX_FILE_BYTES)} are kept`);
+    return bytes.toString('utf8', bytes.indexOf('\n', bytes.length - MAX_FILE_BYTES - 1) + 1 || bytes.length);
   }
 }

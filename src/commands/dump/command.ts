@@ -1,8 +1,8 @@
 import { Option, type Command } from 'commander';
 import type { GivenSettings } from '../../settings/catalogue.ts';
-import { addOperatorFlags, CLUSTER_FLAGS, targetOf, type OperatorFlags } from '../cluster-flags.ts';
+import { addClusterFlags, CLUSTER_FLAGS, targetOf, type ClusterFlags } from '../cluster-flags.ts';
 
-export interface DumpFlags extends OperatorFlags {
+export interface DumpFlags extends ClusterFlags {
   local?: boolean;
   file?: string;
   itemTimeout: string;
@@ -20,10 +20,10 @@ export function addDumpCommand(program: Command, givenSettings: () => GivenSetti
     .addOption(new Option('--local', 'this node alone, with no cluster').conflicts(CLUSTER_FLAGS))
     .option('-f, --file <path>', 'where to write; - for standard output (default: a new file in this folder)')
     .option('--item-timeout <duration>', 'give up on one list, log or daemon after this long', '30s');
-  addOperatorFlags(command, []).action(async () => {
+  addClusterFlags(command, []).action(async () => {
     const { dump } = await import('./dump.ts');
     const code = await dump(targetOf(command.args), command.optsWithGlobals<DumpFlags>(), givenSettings());
-    // What was given up on may still be under way.
+    // A request that was given up on would keep the process alive.
     process.stdout.write('', () => process.stderr.write('', () => process.exit(code)));
   });
 }

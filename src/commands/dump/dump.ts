@@ -16,9 +16,10 @@ import { collectThisNode } from './this-node.ts';
 
 const PODS_AT_ONCE = 8;
 const MISSING_LINES_SHOWN = 15;
-const LONGEST_DEADLINE_MS = 3_600_000;
+const MAX_DEADLINE_MS = 3_600_000;
 const EXIT_INTERRUPTED = 130;
 
+/** A domain, or this node. */
 interface Subject {
   name: string;
   collect(archive: Archive): Promise<void>;
@@ -32,7 +33,7 @@ export async function dump(target: string | undefined, flags: DumpFlags, given: 
     throw new InputError('dump takes one of these: the name of a ComputeDomain, pod/NAME, or --local');
   }
   const deadlineMs = parseDuration(flags.itemTimeout);
-  if (!deadlineMs || deadlineMs > LONGEST_DEADLINE_MS) {
+  if (!deadlineMs || deadlineMs > MAX_DEADLINE_MS) {
     throw new InputError(
       `--item-timeout: ${quoted(flags.itemTimeout)} is not a duration of up to 1h: write it as 30s or 2m`,
     );
@@ -40,7 +41,7 @@ export async function dump(target: string | undefined, flags: DumpFlags, given: 
   if (flags.file === '-' && process.stdout.isTTY) {
     throw new InputError('--file: "-" would write the archive to a terminal: redirect it, or name a file');
   }
-  // Nobody need read the progress.
+  // A closed pipe for the progress must not end the dump.
   process.stderr.on('error', () => {});
 
   const subject: Subject =
@@ -68,14 +69,19 @@ export async function dump(target: string | undefined, flags: DumpFlags, given: 
     throw new Error(`${quoted(file)} could not be written: ${messageOf(error)}`);
   }
 
-  const { missing, files } = archive;
-  if (missing.length > 0)
-    say('', 'Missing or cut:', ...missing.slice(0, MISSING_LINES_SHOWN).map((line) => `  ${line}`));
-  if (missing.length > MISSING_LINES_SHOWN)
-    say(`  and ${missing.length - MISSING_LINES_SHOWN} more, in ${MISSING_FILE}`);
-  say('', `Wrote ${counted(files, 'file')}. Keys and tokens are taken out; names and addresses are not.`);
+  summarize(archive);
   if (file !== '-') printLines(process.stdout, [file]);
   return exitCode;
+}
+
+function summarize({ missing, forbidden, files }: Archive): void {
+  const shown = [...missing].slice(0, MISSING_LINES_SHOWN);
+  if (shown.length > 0) say('', 'Missing or cut:', ...shown.map((line) => `  ${line}`));
+  if (missing.size > shown.length) say(`  and ${missing.size - shown.length} more, in ${MISSING_FILE}`);
+  if (forbidden.size > 0) {
+    say('', `What you may not read is left out, and listed in ${MISSING_FILE}. An administrator's dump has it.`);
+  }
+  say('', `Wrote ${counted(files, 'file')}. Keys and tokens are taken out; names and addresses are not.`);
 }
 
 async function create(file: string): Promise<Writable> {
@@ -98,7 +104,7 @@ async function findDomain(target: string, flags: DumpFlags): Promise<Subject> {
     await archive.add('status.txt', textOfLines(text));
     await archive.add('status.json', json as object);
     say(`Reading the objects and Events of ${facts.namespace}/${facts.name}`);
-    if (!facts.pods) archive.miss("the daemons' pods, logs and views", 'their pods cannot be listed');
+    if (!facts.pods) archive.forbid("the daemons' pods, logs and views", 'their pods cannot be listed');
     const { daemons, driver } = await collectObjects(archive, client, facts, driverNamespace);
     const pods = [...daemons, ...driver];
     const queue = pods.values();

@@ -1,9 +1,14 @@
 import { CATALOGUE } from '../../settings/catalogue.ts';
 
 const REMOVED = '[removed]';
+/** A claim's opaque parameters may nest to any depth, and `JSON.stringify` fails at a few thousand. */
+const MAX_DEPTH = 40;
 const PATH = /^\/[\w./-]*\s*$/;
 
-/** What is a secret by its shape, wherever it stands. */
+/**
+ * What is a secret by its shape, wherever it stands. Every pattern in this file takes linear time: each begins only at
+ * the start of a word, or stops where the next match could begin.
+ */
 const SECRET_SHAPES = [
   /-----BEGIN [A-Z\d ]{1,40}-----(?:(?!-----BEGIN )[^]){0,16384}?-----END [A-Z\d ]{1,40}-----/g,
   // A JSON web token, such as a service account's.
@@ -42,15 +47,16 @@ export function redactText(text: string): string {
  * A Kubernetes object, or any JSON, without secrets. No pattern finds a password that is only a word, so the fields
  * in which users put such things keep nothing but what we know.
  */
-export function redactJson(value: unknown): unknown {
+export function redactJson(value: unknown, depth = 0): unknown {
   if (typeof value === 'string') return redactText(value);
-  if (Array.isArray(value)) return value.map(redactJson);
   if (typeof value !== 'object' || value === null) return value;
+  if (depth >= MAX_DEPTH) return '[nested too deeply]';
+  if (Array.isArray(value)) return value.map((item) => redactJson(item, depth + 1));
   const fields = value as Record<string, unknown>;
   return Object.fromEntries(
     Object.entries(fields)
       .filter(([key]) => key !== 'fieldsV1')
-      .map(([key, field]) => [key, redactJson(knownPart(key, field, fields))]),
+      .map(([key, field]) => [key, redactJson(knownPart(key, field, fields), depth + 1)]),
   );
 }
 
@@ -61,16 +67,18 @@ function knownPart(key: string, field: unknown, { command, driver }: Record<stri
     return Object.fromEntries(entries);
   }
   if ((key === 'env' || key === 'httpHeaders') && Array.isArray(field)) {
-    return field.map((pair: { name: string; value?: string }) =>
-      pair.value && !isKeptVariable(pair.name) ? { ...pair, value: REMOVED } : pair,
+    // A driver's own parameters may have such a key too, with anything under it.
+    return field.map((pair: { name?: unknown; value?: unknown } | null) =>
+      pair?.value && !isKeptVariable(pair.name) ? { ...pair, value: REMOVED } : pair,
     );
   }
   if (key === 'command' || key === 'args') {
     return Array.isArray(command) && command[0] === 'compute-domain-daemon' ? field : [REMOVED];
   }
-  return DRIVER_FIELDS.includes(key) && !String(driver).endsWith('.nvidia.com') ? REMOVED : field;
+  return DRIVER_FIELDS.includes(key) && !(typeof driver === 'string' && driver.endsWith('.nvidia.com')) ? REMOVED : field;
 }
 
-function isKeptVariable(name: string): boolean {
+function isKeptVariable(name: unknown): boolean {
+  if (typeof name !== 'string') return false;
   return KEPT_VARIABLES.has(name) || (name.startsWith('NCCL_') && !/KEY|TOKEN|SECRET|PASS|CRED/.test(name));
 }

@@ -1,22 +1,21 @@
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { createServer } from 'node:https';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import { execa } from 'execa';
 import { WebSocketServer } from 'ws';
-import { DAEMON } from '../../../sim/cluster/pod.ts';
 import { tolerate } from '../../../sim/control-plane/api.ts';
 
 /**
  * Stands in for the kubelets' logs and exec, behind the real API server. `containers` has, by pod name: `log` and
- * `previousLog`; `pod`, in whose environment commands run; `hangs`; and `released`, for a daemon that has no `dump`.
+ * `previousLog`; `pod`, in whose environment commands run; `env`, to change that; and `hangs`.
  */
 export async function startKubeletApi(plane, nodes, containers) {
-  const commands = [];
+  const programs = [];
   const parse = ({ url }) => {
     const { pathname, searchParams } = new URL(url, 'https://kubelet');
     const name = pathname.split('/')[3];
-    return { name, container: containers[name], searchParams };
+    return { container: containers[name], searchParams };
   };
   const [cert, key] = ['crt', 'key'].map((ending) => readFileSync(join(plane.folder, `apiserver.${ending}`)));
   const server = createServer({ cert, key }, (request, response) => {
@@ -29,22 +28,19 @@ export async function startKubeletApi(plane, nodes, containers) {
   });
 
   const sockets = new WebSocketServer({ server }).on('connection', async (socket, request) => {
-    const { name, container, searchParams } = parse(request);
+    const { container, searchParams } = parse(request);
     const [program, ...args] = searchParams.getAll('command');
-    commands.push({ pod: name, program });
+    programs.push(program);
     if (container.hangs) return;
     const { env, configDir, hostsFile } = container.pod;
     const mounted = (word) => word.replace(/^\/imexd/, configDir).replace(/^\/etc\/hosts$/, hostsFile);
-    const { stdout, stderr, exitCode } =
-      container.released && program !== 'cat'
-        ? { stdout: '', stderr: "compute-domain-daemon: unknown command 'dump'; see --help\n", exitCode: 2 }
-        : await execa(program, args.map(mounted), {
-            env: { ...env, PATH: `${dirname(DAEMON)}:${env.PATH}` },
-            extendEnv: false,
-            encoding: 'buffer',
-            stripFinalNewline: false,
-            reject: false,
-          });
+    const { stdout, stderr, exitCode } = await execa(program, args.map(mounted), {
+      env: { ...env, ...container.env },
+      extendEnv: false,
+      encoding: 'buffer',
+      stripFinalNewline: false,
+      reject: false,
+    });
     const status = JSON.stringify(
       exitCode === 0 ? { status: 'Success' } : { status: 'Failure', message: `exit ${exitCode}` },
     );
@@ -64,7 +60,7 @@ export async function startKubeletApi(plane, nodes, containers) {
     await plane.request('PATCH', `/api/v1/nodes/${name}/status`, { status });
   }
   return {
-    commands,
+    programs,
     stop() {
       for (const socket of sockets.clients) socket.terminate();
       server.close().closeAllConnections();

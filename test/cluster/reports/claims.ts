@@ -1,18 +1,17 @@
-import { fileURLToPath } from 'node:url';
 import { PODS } from '../../../sim/cluster/objects.ts';
-import { DRIVER_NAMESPACE, SERVICE_ACCOUNT } from '../../../sim/control-plane/driver.ts';
+import { DRIVER_NAMESPACE } from '../../../sim/control-plane/driver.ts';
 import { until } from '../../../sim/until.ts';
 
 export const DRIVER = 'compute-domain.nvidia.com';
-const OPTIONAL_ROLE = fileURLToPath(new URL('../../../deploy/optional-role', import.meta.url));
 
-/** Applies the role as it is shipped, and waits until it is in force. */
-export async function applyOptionalRole(plane) {
-  await plane.kubectl(['apply', '-k', OPTIONAL_ROLE]);
-  const account = `--as=system:serviceaccount:${DRIVER_NAMESPACE}:${SERVICE_ACCOUNT}`;
-  const question = ['auth', 'can-i', 'create', 'events', '-n', DRIVER_NAMESPACE, account];
-  await until(() => plane.kubectl(question), 'the optional role to be in force');
-}
+/** The rights that the chart gives beyond the stock role. */
+export const applyOptionalRole = (plane) =>
+  plane.grant('optional', [
+    { apiGroups: ['resource.k8s.io'], resources: ['resourceclaims'], verbs: ['list', 'watch'] },
+    { apiGroups: ['resource.k8s.io'], resources: ['resourceclaims/status'], verbs: ['patch'] },
+    { apiGroups: [''], resources: ['events'], verbs: ['create', 'patch'] },
+    { apiGroups: [''], resources: ['nodes'], verbs: ['patch'] },
+  ]);
 
 /** A pod's status may name only claims that its spec has, and the spec cannot be changed later. */
 export function putClaimInPodSpecs(plane) {

@@ -60,11 +60,13 @@ test('a Node keeps its last ten faults, and none that is 30 days old', () => {
   assert.deepEqual(parseFaults(withFaults(undefined, [fault(-31 * DAY), fault(-29 * DAY)], NOW)), [fault(-29 * DAY)]);
 });
 
-test('the longest faults that a daemon can write are read again', () => {
+test('the longest faults push older ones out, so that the annotation stays under 16 KiB', () => {
   const name = 'n'.repeat(253);
   const long = { node: name, culprit: name, peers: Array(300).fill(name), message: '\u0001'.repeat(9000) };
   const faults = Array.from({ length: 10 }, (_, nth) => fault(-nth, long));
-  assert.equal(parseFaults(withFaults(undefined, faults, NOW)).length, 10);
+  const annotation = withFaults(undefined, faults, NOW);
+  assert.ok(annotation.length <= 16384);
+  assert.equal(parseFaults(annotation).at(-1).since, at(0));
 });
 
 test('whatever an annotation holds, a new fault is added, and what is read is written again unchanged', () => {
@@ -78,6 +80,6 @@ test('whatever an annotation holds, a new fault is added, and what is read is wr
       assert.deepEqual(parseFaults(written).at(-1), fault(0));
       assert.equal(withFaults(written, [], NOW), written);
     }),
-    { examples: [['['.repeat(60_000) + ']'.repeat(60_000)]] },
+    { examples: [['['.repeat(5000) + ']'.repeat(5000)]] },
   );
 });

@@ -3,7 +3,7 @@ import { createWriteStream } from 'node:fs';
 import { PassThrough } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { test } from 'node:test';
-import { Archive, LARGEST_FILE } from '../../../../src/commands/dump/archive.ts';
+import { Archive, MAX_FILE_BYTES } from '../../../../src/commands/dump/archive.ts';
 import { unpack } from '../../../cluster/dump/unpack.ts';
 
 const never = () => new Promise(() => {});
@@ -40,7 +40,7 @@ test('a long log keeps its end, in whole lines', async () => {
     }),
   );
   const size = Buffer.byteLength(files['long.log']);
-  assert.ok(size <= LARGEST_FILE && size > LARGEST_FILE - 1000, `${size} bytes`);
+  assert.ok(size <= MAX_FILE_BYTES && size > MAX_FILE_BYTES - 1000, `${size} bytes`);
   assert.match(files['long.log'].slice(0, 10), /^\d{5} é/);
   assert.ok(files['long.log'].endsWith(line(20_000)));
   assert.equal(files['missing.txt'], 'long.log: only its last 4 MiB are kept\n');
@@ -48,10 +48,28 @@ test('a long log keeps its end, in whole lines', async () => {
 
 test('a line of any length is survived', async () => {
   const files = await filesAfter(async (archive) => {
-    await archive.add('longest', `token="${'a '.repeat(LARGEST_FILE / 2 - 4)}`);
-    await archive.add('longer', `token="${'a '.repeat(2 * LARGEST_FILE)}`);
+    await archive.add('longest', `token="${'a '.repeat(MAX_FILE_BYTES / 2 - 4)}`);
+    await archive.add('longer', `token="${'a '.repeat(2 * MAX_FILE_BYTES)}`);
   });
   assert.deepEqual([files.longest, files.longer], ['token="[removed]', '']);
+});
+
+test('no file can act on a terminal, and JSON keeps its values', async () => {
+  const name = 'a\u001b[2J\u009b\u2028\u202e';
+  const files = await filesAfter(async (archive) => {
+    await archive.add('log', `${name}\tb\nc\n`);
+    await archive.add('json', { [name]: name });
+  });
+  assert.equal(files.log, 'a\\u001b[2J\\u009b\\u2028\\u202e\tb\nc\n');
+  assert.match(files.json, /^[ -~\n]+$/);
+  assert.deepEqual(JSON.parse(files.json), { [name]: name });
+});
+
+test('a claim that is nested 5,000 deep loses only its depths', async () => {
+  const parameters = JSON.parse(`${'{"a":'.repeat(5000)}1${'}'.repeat(5000)}`);
+  const files = await filesAfter((archive) => archive.add('claim', { driver: 'gpu.nvidia.com', parameters }));
+  assert.equal(JSON.parse(files.claim).driver, 'gpu.nvidia.com');
+  assert.match(files.claim, /nested too deeply/);
 });
 
 test('no name leads out of the folder', async () => {

@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { generateKeyPairSync } from 'node:crypto';
 import { test } from 'node:test';
 import { redactJson, redactText } from '../../../../src/commands/dump/redact.ts';
+import { fc } from '../../../property/runs.ts';
 
 const PEM = generateKeyPairSync('rsa', { modulusLength: 1024 }).privateKey.export({ type: 'pkcs8', format: 'pem' });
 const BODY = PEM.split('\n').filter((line) => line.length === 64);
@@ -91,4 +92,26 @@ test("a claim keeps the parameters of NVIDIA's drivers alone", () => {
     { opaque: { driver: 'net.example', parameters: other } },
   ];
   assert.deepEqual(redactJson(config({ psk: 'hunter2' })), config('[removed]'));
+});
+
+// In quadratic time, each of these would take hours.
+test('a megabyte of near misses hides no secret that follows it', () => {
+  const pieces = ['-----BEGIN A-----', '-----END ', 'eyJ', 'eyJaaaaaaaa.', '-eyJ', 'bearer ', '://a', 'token=/', '_key '];
+  for (const piece of [...pieces, 'token=" ', 'secret:\\', 'a', 'aA+', ' ', '=']) {
+    const text = `token=/${piece.repeat(1_000_000 / piece.length)}!\n\npassword=hunter2`;
+    assert.ok(redactText(text).endsWith('\npassword=[removed]'), piece);
+  }
+});
+
+test("whatever a driver's parameters hold, they are redacted without an error, and a named secret goes", () => {
+  const key = fc.constantFrom('env', 'annotations', 'command', 'args', 'driver', 'data', 'name', 'value', 'toString');
+  const { tree } = fc.letrec((tie) => ({
+    tree: fc.oneof(
+      { maxDepth: 4 },
+      fc.constantFrom(null, 1, 'token=hunter2'),
+      fc.array(tie('tree'), { maxLength: 3 }),
+      fc.dictionary(key, tie('tree'), { maxKeys: 3 }),
+    ),
+  }));
+  fc.assert(fc.property(tree, (value) => assert.doesNotMatch(JSON.stringify(redactJson(value)), /hunter2/)));
 });
