@@ -3,6 +3,7 @@ import type { NodeView, PeerView } from '../../supervisor/core/node-view.ts';
 import type { Reason } from '../../supervisor/core/health.ts';
 import { quoted } from '../../text/printable.ts';
 import { parseSuspicion, SUSPICION_ANNOTATION } from './suspicion.ts';
+import type { Notice } from './fault-log.ts';
 import type { ListWrite } from './list-write.ts';
 import type { SuspicionWrite } from './suspicion-write.ts';
 
@@ -10,12 +11,7 @@ import type { SuspicionWrite } from './suspicion-write.ts';
 const FIRST_CONNECTION_PATIENCE_MS = 150_000;
 const START_UP: Reason[] = ['Joining', 'WaitingForPeers', 'IMEXStarting'];
 
-/** A change that is worth an Event. */
-export interface Notice {
-  type: 'Normal' | 'Warning';
-  reason: string;
-  message: string;
-}
+export type { Notice };
 
 /** What a write that has been applied did to another member. */
 export function noticeOfWrite(write: ListWrite): Notice[] {

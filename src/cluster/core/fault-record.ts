@@ -72,8 +72,20 @@ export function mergeFaults(faults: readonly Fault[]): Fault[] {
   const oldestFirst = faults.toSorted(
     (a, b) => lastChange(a) - lastChange(b) || Number(a.ended !== null) - Number(b.ended !== null),
   );
-  const newest = new Map(oldestFirst.map((fault) => [`${fault.node} ${fault.reason} ${fault.since}`, fault]));
-  return [...newest.values()].sort((a, b) => compareText(a.lastSeen, b.lastSeen));
+  const newest = new Map(oldestFirst.map((fault) => [identityOf(fault), fault]));
+  const nextSeen = new Map<string, string>();
+  const newestFirst = [...newest.values()].sort(
+    (a, b) => compareText(b.lastSeen, a.lastSeen) || compareText(identityOf(b), identityOf(a)),
+  );
+  // A supervisor that takes over tells of a fault afresh, and will never end what the last one told.
+  return newestFirst
+    .map((fault) => {
+      const kind = `${fault.node} ${fault.reason} ${fault.culprit} ${fault.domain}`;
+      const ended = fault.ended ?? nextSeen.get(kind) ?? null;
+      nextSeen.set(kind, fault.lastSeen);
+      return { ...fault, ended };
+    })
+    .reverse();
 }
 
 /** Whether a daemon has lately found that the fault goes on. It may have gone since then, with its job. */
@@ -94,6 +106,10 @@ export function withFaults(annotation: string | undefined, faults: readonly Faul
   const kept = recent.slice(-MAX_FAULTS).map(formatFault);
   while (`[${kept.join()}]`.length > MAX_ANNOTATION_LENGTH) kept.shift();
   return `[${kept.join()}]`;
+}
+
+function identityOf({ since, node, reason }: Fault): string {
+  return `${since} ${node} ${reason}`;
 }
 
 function lastChange({ lastSeen, ended }: Fault): number {

@@ -75,7 +75,9 @@ function knownPart(key: string, field: unknown, { command, driver }: Record<stri
   if (key === 'command' || key === 'args') {
     return Array.isArray(command) && command[0] === 'compute-domain-daemon' ? field : [REMOVED];
   }
-  return DRIVER_FIELDS.includes(key) && !(typeof driver === 'string' && driver.endsWith('.nvidia.com')) ? REMOVED : field;
+  return DRIVER_FIELDS.includes(key) && !(typeof driver === 'string' && driver.endsWith('.nvidia.com'))
+    ? REMOVED
+    : field;
 }
 
 function isKeptVariable(name: unknown): boolean {

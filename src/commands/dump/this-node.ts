@@ -37,7 +37,7 @@ export async function collectThisNode(
   if (!supervisor.view?.domain) {
     await Promise.all([
       archive.collect('journal.log', (signal) => journal(['--unit=compute-domain-daemon.service'], signal)),
- archive.collect('prolog.log', (signal) => journal(PROLOG_AND_EPILOG, signal)),
+      archive.collect('prolog.log', (signal) => journal(PROLOG_AND_EPILOG, signal)),
       archive.collect('kernel.log', (signal) => journal(['--dmesg'], signal)),
     ]);
   }

@@ -40,6 +40,14 @@ test('a fault that began again after its end has not ended', () => {
   assert.deepEqual(faultsInEvents([event(again), event(fault(0, { ended: at(5) }))]), [again]);
 });
 
+test('a fault that a later supervisor has told afresh does not outlast the later one', () => {
+  const faults = faultsInEvents([fault(0), fault(1, { node: 'b' }), fault(5, { ended: at(9) })].map(event));
+  assert.deepEqual(
+    faults.map(({ ended }) => ended),
+    [at(5), null, at(9)],
+  );
+});
+
 test('a fault that nobody has renewed for half an hour is not taken to last', () => {
   const faults = [fault(-1500), fault(-1900), fault(-5, { ended: at(-1) })];
   assert.deepEqual(
@@ -55,9 +63,11 @@ test("a Node keeps an earlier daemon's faults, and the newest copy of each", () 
 });
 
 test('a Node keeps its last ten faults, and none that is 30 days old', () => {
-  const many = Array.from({ length: 25 }, (_, nth) => fault(nth - 25));
+  const many = Array.from({ length: 25 }, (_, nth) => fault(nth - 25, { ended: at(nth - 25) }));
   assert.deepEqual(parseFaults(withFaults(undefined, many, NOW)), many.slice(-10));
-  assert.deepEqual(parseFaults(withFaults(undefined, [fault(-31 * DAY), fault(-29 * DAY)], NOW)), [fault(-29 * DAY)]);
+  assert.deepEqual(parseFaults(withFaults(undefined, [fault(-31 * DAY, { node: 'b' }), fault(-29 * DAY)], NOW)), [
+    fault(-29 * DAY),
+  ]);
 });
 
 test('the longest faults push older ones out, so that the annotation stays under 16 KiB', () => {

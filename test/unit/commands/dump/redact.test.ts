@@ -96,7 +96,17 @@ test("a claim keeps the parameters of NVIDIA's drivers alone", () => {
 
 // In quadratic time, each of these would take hours.
 test('a megabyte of near misses hides no secret that follows it', () => {
-  const pieces = ['-----BEGIN A-----', '-----END ', 'eyJ', 'eyJaaaaaaaa.', '-eyJ', 'bearer ', '://a', 'token=/', '_key '];
+  const pieces = [
+    '-----BEGIN A-----',
+    '-----END ',
+    'eyJ',
+    'eyJaaaaaaaa.',
+    '-eyJ',
+    'bearer ',
+    '://a',
+    'token=/',
+    '_key ',
+  ];
   for (const piece of [...pieces, 'token=" ', 'secret:\\', 'a', 'aA+', ' ', '=']) {
     const text = `token=/${piece.repeat(1_000_000 / piece.length)}!\n\npassword=hunter2`;
     assert.ok(redactText(text).endsWith('\npassword=[removed]'), piece);
