@@ -1,27 +1,11 @@
 import { copyFileSync, rmSync, writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { execaNode } from 'execa';
-import { build, type Plugin } from 'esbuild';
+import { build } from 'esbuild';
 import { bundledLicences } from './bundled-licences.ts';
 import { sbom } from './sbom.ts';
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
-
-/**
- * Only `makeApiClient` and `applyToFetchOptions` use these, and we call neither. The generated APIs are most of
- * client-node, and node-fetch prints a deprecation warning on Node 22 and later.
- */
-const dropUnusedApis: Plugin = {
-  name: 'drop-unused-apis',
-  setup(bundler) {
-    bundler.onResolve({ filter: /^(node-fetch|\.\/gen\/index\.js)$/ }, ({ path, importer }) =>
-      importer.endsWith('/client-node/dist/config.js') ? { path, namespace: 'unused' } : undefined,
-    );
-    bundler.onLoad({ filter: /./, namespace: 'unused' }, () => ({
-      contents: 'export let Headers, createConfiguration, ServerConfiguration;',
-    }));
-  },
-};
 
 rmSync('dist', { recursive: true, force: true });
 
@@ -34,7 +18,6 @@ const { metafile } = await build({
   target: 'node20.19',
   format: 'cjs',
   logLevel: 'warning',
-  plugins: [dropUnusedApis],
   // Optional native helpers of ws.
   external: ['bufferutil', 'utf-8-validate'],
   metafile: true,

@@ -87,14 +87,7 @@ describe('the package', { concurrency: 4 }, () => {
           assert.deepEqual(filesIn(join(root, 'systemd')), filesIn(join(source, 'systemd')));
           assert.ok(existsSync(join(root, 'systemd/compute-domain-daemon.service')));
           const licences = readFileSync(join(root, 'dist/THIRD-PARTY-LICENSES.txt'), 'utf8');
-          for (const library of [
-            '@kubernetes/client-node',
-            'chokidar',
-            'commander',
-            'execa',
-            'ipaddr.js',
-            'prom-client',
-          ]) {
+          for (const library of ['js-yaml', 'chokidar', 'commander', 'execa', 'ipaddr.js', 'prom-client']) {
             assert.match(licences, new RegExp(`^${library} \\d.*\\n=+\\n\\n(?!The package has no)`, 'm'));
           }
         });
