@@ -1,3 +1,4 @@
+import { addAdmissionCommands } from './commands/admission/command.ts';
 import { addCheckCommand } from './commands/check/command.ts';
 import { addDumpCommand } from './commands/dump/command.ts';
 import { addRunCommand, runProgram } from './commands/program.ts';
@@ -15,4 +16,5 @@ runProgram([
   addRunCommand,
   addSwapCommand,
   addSlurmCommand,
+  addAdmissionCommands,
 ]);
