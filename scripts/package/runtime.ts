@@ -16,8 +16,8 @@ export interface Runtime {
   sha256: string;
   /** By Debian's name. */
   architecture: string;
-  /** The Debian packages of the libraries that it loads. */
-  depends: string[];
+  /** The libraries that it loads from the host, as each format names them. */
+  depends: { deb: string[]; rpm: string[] };
 }
 
 const ARCHITECTURES: Readonly<Record<string, string>> = { 'Advanced Micro Devices X86-64': 'amd64', AArch64: 'arm64' };
@@ -82,7 +82,10 @@ export async function inspectRuntime(path: string, licence: string | undefined):
     version,
     sha256,
     architecture,
-    depends: [...new Set(depends)],
+    depends: {
+      deb: [...new Set(depends)],
+      rpm: [...new Set(fromHost.map((library) => `${library}()(64bit)`)), `libc.so.6(GLIBC_2.${glibc})(64bit)`],
+    },
   };
 }
 

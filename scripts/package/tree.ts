@@ -1,11 +1,11 @@
 import { chmodSync, cpSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import type { Runtime } from './runtime.ts';
 
 export const NAME = 'compute-domain-daemon';
 export const KUBECTL_PLUGIN = 'kubectl-computedomain';
 
-/** Fills the folder that both packages hold. The launcher finds the runtime there. */
+/** Fills the folder that every package holds. The launcher finds Node in runtime/, and Node its libraries in ../lib. */
 export function writeTree(root: string, project: string, runtime: Runtime): void {
   mkdirSync(join(root, 'runtime'), { recursive: true });
   for (const path of [`bin/${NAME}`, 'dist', 'systemd', 'docs', 'README.md', 'LICENSE']) {
@@ -14,6 +14,9 @@ export function writeTree(root: string, project: string, runtime: Runtime): void
   symlinkSync(NAME, join(root, 'bin', KUBECTL_PLUGIN));
   cpSync(runtime.binary, join(root, 'runtime/node'));
   chmodSync(join(root, 'runtime/node'), 0o755);
+  for (const library of runtime.libraries) {
+    cpSync(library, join(root, 'lib', basename(library)), { dereference: true });
+  }
   writeFileSync(join(root, 'runtime/LICENSE'), readFileSync(runtime.licence));
   const sbom = join(root, 'dist/sbom.cdx.json');
   writeFileSync(sbom, withRuntime(readFileSync(sbom, 'utf8'), runtime));

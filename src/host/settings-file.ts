@@ -3,11 +3,13 @@ import { AUTOMATIC, onHost } from '../settings/host.ts';
 import { KIB } from '../text/limits.ts';
 import { messageOf } from '../text/printable.ts';
 import { readTextFileSync } from '../text/read-file.ts';
-import { formatAssignments, parseAssignments } from './core/variables.ts';
+import { formatAssignments, parseAssignments, SYSTEM_PATH } from './core/variables.ts';
 
 const MAX_SETTINGS_BYTES = 64 * KIB;
 
 export const SETTINGS_FILE = onHost('/etc/default/compute-domain-daemon');
+/** The unit names this path too. */
+const SAVED_SETTINGS = onHost('/run/compute-domain-daemon/environment');
 
 /** The settings that have a value, by their variables' names. */
 export type Variables = Readonly<Record<string, string | undefined>>;
@@ -29,9 +31,11 @@ export function readSettingsFile(): { variables: Variables; problems: string[] }
 }
 
 /** Writes the settings as an environment file for the unit, and returns the problems. */
-export function saveSettings(path: string): string[] {
+export function saveSettings(): string[] {
   const { values, problems } = readAssignments();
   if (values.get('PEERS_FILE') === '') values.set('PEERS_FILE', AUTOMATIC);
-  replaceFile(path, formatAssignments(values));
+  // A drop-in of the unit may set PATH too.
+  if (values.get('PATH') === SYSTEM_PATH.join(':')) values.delete('PATH');
+  replaceFile(SAVED_SETTINGS, formatAssignments(values));
   return problems;
 }

@@ -1,43 +1,81 @@
-// What our commands ask of systemd about the unit, and about NVIDIA's.
-import { lstatSync, mkdirSync, symlinkSync } from 'node:fs';
-import { dirname } from 'node:path';
+// What our commands ask of systemd, and how our unit comes to answer to the name of NVIDIA's.
+import { existsSync } from 'node:fs';
 import { execa } from 'execa';
+import { replaceFile } from '../imex/replace-file.ts';
 import { onHost } from '../settings/host.ts';
 
 export const UNIT = 'compute-domain-daemon.service';
 export const NVIDIA_UNIT = 'nvidia-imex.service';
-/** Under /run, so that it does not enable the unit, and a reboot undoes it. */
-const RUNTIME_ALIAS = onHost(`/run/systemd/system/${NVIDIA_UNIT}`);
 /** systemd ends a stop long before. */
 const DEADLINE_MS = 300_000;
+
+/** Under /run, so that none of the site's files changes, and a reboot undoes it. */
+const dropInOf = (unit: string): string => onHost(`/run/systemd/system/${unit}.d/compute-domain-daemon.conf`);
+
+// An Alias= would be shorter. But when the name of a loaded unit becomes an alias, systemd mixes up the states of the
+// two, which can crash it. And `systemctl disable nvidia-imex` would then disable our unit.
+const NVIDIA_DROP_IN = `# Written by ${UNIT}. This unit now runs nothing, and stands for that one.
+[Unit]
+Description=nvidia-imex, run by ${UNIT}
+Requires=${UNIT}
+After=${UNIT}
+PropagatesReloadTo=${UNIT}
+StartLimitIntervalSec=0
+
+[Service]
+Type=oneshot
+RemainAfterExit=yes
+Restart=no
+PIDFile=
+ExecStartPre=
+ExecStart=
+ExecStart=/bin/true
+ExecStartPost=
+ExecReload=
+ExecReload=/bin/true
+ExecStop=
+ExecStopPost=
+`;
+
+const OWN_DROP_IN = `# Written by this unit. It starts, stops and restarts with ${NVIDIA_UNIT}.
+[Unit]
+Wants=${NVIDIA_UNIT}
+PartOf=${NVIDIA_UNIT}
+
+[Service]
+# For an end that nobody asked for. With BindsTo=, the other unit's stop would cancel this one's Restart=.
+ExecStopPost=-/bin/sh -c '! systemctl -q is-active ${NVIDIA_UNIT} || systemctl stop --job-mode=ignore-dependencies ${NVIDIA_UNIT}'
+`;
 
 async function systemctl(...args: string[]): Promise<{ failed: boolean; stdout: string }> {
   const { failed, stdout = '' } = await execa('systemctl', args, { reject: false, timeout: DEADLINE_MS });
   return { failed, stdout };
 }
 
-/** Empty where systemd does not answer. */
-export async function unitProperty(unit: string, property: string): Promise<string> {
-  const { failed, stdout } = await systemctl('show', '--value', `--property=${property}`, unit);
-  return failed ? '' : stdout;
-}
-
-/** Whether the site has enabled the unit. Our own alias under /run does not count. */
 export async function isUnitEnabled(): Promise<boolean> {
-  const { failed, stdout } = await systemctl('is-enabled', UNIT);
-  return !failed && stdout !== 'enabled-runtime';
+  return !(await systemctl('is-enabled', UNIT)).failed;
 }
 
-/**
- * Stops NVIDIA's unit, and makes ours answer to its name, which otherwise only `systemctl enable` does. Our unit must
- * be stopped: when a name becomes an alias, systemd gives the state of one of the two units to both.
- */
+export async function isUnitActive(): Promise<boolean> {
+  return !(await systemctl('is-active', UNIT)).failed;
+}
+
+export function answersToNvidiasName(): boolean {
+  return existsSync(dropInOf(NVIDIA_UNIT));
+}
+
+/** Ends the IMEX of NVIDIA's unit, and makes that unit stand for ours until the next boot. Ours must be up or starting. */
+export async function takeNvidiasName(): Promise<void> {
+  if (answersToNvidiasName()) return;
+  // At boot its start may only be queued. That job is left alone, so that units which require it still start.
+  const { stdout: state } = await systemctl('is-active', NVIDIA_UNIT);
+  if (state !== 'inactive') await systemctl('stop', '--job-mode=ignore-dependencies', NVIDIA_UNIT);
+  replaceFile(dropInOf(UNIT), OWN_DROP_IN);
+  replaceFile(dropInOf(NVIDIA_UNIT), NVIDIA_DROP_IN);
+  await systemctl('daemon-reload');
+  await systemctl('start', '--no-block', NVIDIA_UNIT);
+}
+
 export async function takeOverFromNvidia(): Promise<void> {
   await systemctl('stop', NVIDIA_UNIT);
-  if ((await unitProperty(NVIDIA_UNIT, 'Id')) !== NVIDIA_UNIT) return;
-  const ours = await unitProperty(UNIT, 'FragmentPath');
-  if (!ours || lstatSync(RUNTIME_ALIAS, { throwIfNoEntry: false })) return;
-  mkdirSync(dirname(RUNTIME_ALIAS), { recursive: true });
-  symlinkSync(ours, RUNTIME_ALIAS);
-  await systemctl('daemon-reload');
 }

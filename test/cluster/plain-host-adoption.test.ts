@@ -64,6 +64,27 @@ describe("a plain host's next supervisor", { concurrency: 3 }, () => {
     assert.match(host.read('run/imexd.cfg'), /^IMEX_CMD_PORT=50007$/m);
   });
 
+  test('that finds slot names which nobody asked for keeps them across restarts, until PEER_NAMES is set', async (t) => {
+    const host = await PlainHost.create(t);
+    await host.startWith(A, host.address);
+    const first = host.daemon;
+    t.after(() => first?.kill());
+    first?.signal('SIGKILL');
+    await first?.exited;
+    // As after an upgrade from 0.2.0, whose default they were.
+    delete host.env.PEER_NAMES;
+    host.start();
+    await host.untilLogged('SlotNamesKept');
+    const firstLineAfterRestart = async () => {
+      await host.stop();
+      await host.startWith(A, host.address);
+      return host.imex.view()?.names[0];
+    };
+    assert.equal(await firstLineAfterRestart(), 'compute-domain-daemon-0000');
+    host.env.PEER_NAMES = 'listed';
+    assert.equal(await firstLineAfterRestart(), A);
+  });
+
   test('that is started by hand with other names keeps those of the running IMEX', async (t) => {
     const host = await PlainHost.create(t);
     await host.startWith(A, host.address);

@@ -34,8 +34,8 @@ async function isolatedHost(t: TestContext) {
 }
 
 describe('names on plain hosts', { concurrency: 3 }, () => {
-  test("as listed, a node shares a domain with NVIDIA's service, reads UP, and leaves the hosts file alone", async (t) => {
-    const [ours, theirs] = [await packagedHost(t, { PEER_NAMES: 'listed' }), await packagedHost(t)];
+  test("with no setting, a node shares a domain with NVIDIA's service, reads UP, and leaves the hosts file alone", async (t) => {
+    const [ours, theirs] = [await packagedHost(t, { PEER_NAMES: '', PEERS_FILE: 'auto' }), await packagedHost(t)];
     const hosts = `${OWN_HOSTS_LINES}${theirs.address} tray-1\n`;
     for (const host of [ours, theirs]) {
       writeFileSync(host.path('etc/hosts'), hosts);
@@ -66,6 +66,18 @@ describe('names on plain hosts', { concurrency: 3 }, () => {
     host.daemon?.signal('SIGHUP');
     await host.untilKnown(host.address, B, A);
     assert.deepEqual([host.imex.starts(), host.imex.signals()], [2, 1]);
+  });
+
+  test('IMEX gets no SIGUSR1 while no name changes, which driver 570 would not survive', async (t) => {
+    const host = await PlainHost.create(t, { PEER_NAMES: 'listed', KEEP_SUPERVISOR: 'true' });
+    writeFileSync(host.path('etc/hosts'), `${A} peer\n`);
+    host.name('peer', A);
+    await host.startWith(host.address, 'peer', B);
+    host.list('# saved again', host.address, 'peer', B);
+    host.daemon?.signal('SIGHUP');
+    assert.equal((await host.command('swap-supervisor')).exitCode, 0);
+    assert.equal((await host.command('check', '--wait', '60s')).exitCode, 0);
+    assert.deepEqual([host.imex.starts(), host.imex.signals()], [1, 0]);
   });
 
   test('two racks with scopes of their own do not take each other for one domain', async (t) => {

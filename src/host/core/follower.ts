@@ -1,10 +1,10 @@
-import { quoted, someOf } from '../../text/printable.ts';
+import { quoted } from '../../text/printable.ts';
 import { layoutAsListed, layoutByNames, type Layout, type Placement } from '../../imex/core/layout.ts';
 import type { InterfaceAddress } from '../../imex/interfaces.ts';
 import type { PeersFileState } from '../../supervisor/core/node-view.ts';
 import { HostNames, type LookUpResult } from './host-names.ts';
 import { afterList, NO_PEERS, peersOfLayout, type PeersInForce } from './in-force.ts';
-import { loopsBack, ownAddresses, parsePeersFile, type PeerList } from './peers.ts';
+import { loopsBack, notListed, parsePeersFile, type PeerList } from './peers.ts';
 
 /** Content counts once it has been the same for this long. */
 export const SETTLE_MS = 300;
@@ -153,7 +153,7 @@ export class PeersFollower {
       const layout = names === 'listed' ? layoutAsListed(self, peers, entries) : layoutByNames(self, peers, names);
       this.placement = { kind: 'placed', layout };
     } else {
-      const unlisted = `${path} does not list this node (${someOf(ownAddresses(network), 6)}): add it, or check NODE_ADDRESS`;
+      const unlisted = `${path} ${notListed(network)}`;
       // A file that has never been good ends no IMEX that was found running.
       this.placement = { kind: good ? 'unplaced' : 'pending', reason: 'WaitingForSlot', message: lag ?? unlisted };
     }

@@ -3,7 +3,7 @@ import ipaddr from 'ipaddr.js';
 import type { Member } from '../../imex/core/layout.ts';
 import type { InterfaceAddress } from '../../imex/interfaces.ts';
 import { compareAddresses } from '../../text/address.ts';
-import { quoted } from '../../text/printable.ts';
+import { quoted, someOf } from '../../text/printable.ts';
 import { EMPTY_SLOT, parseNodeList, type ListedNode } from './node-list.ts';
 
 /** In a list that IMEX gets as written. Each name costs a look-up every half minute. */
@@ -75,6 +75,11 @@ export function loopsBack(addresses: readonly string[] = []): boolean {
 
 export function ownAddresses({ nodeAddress, interfaces }: Pick<Network, 'nodeAddress' | 'interfaces'>): string[] {
   return nodeAddress ? [nodeAddress] : interfaces.map(({ address }) => address);
+}
+
+/** Completes a sentence that begins with the path of a file in which no line is this node. */
+export function notListed(network: Network): string {
+  return `does not list this node (${someOf(ownAddresses(network), 6)}): add it, or check NODE_ADDRESS`;
 }
 
 const reachesOthers = (address: string): boolean => !['loopback', 'linkLocal'].includes(ipaddr.parse(address).range());

@@ -1,7 +1,9 @@
 // The grammar of /etc/default/compute-domain-daemon: what systemd takes, and what people write out of shell habit.
 import { CATALOGUE } from '../../settings/catalogue.ts';
 
-const SYSTEM_PATH = ['/usr/local/sbin', '/usr/local/bin', '/usr/sbin', '/usr/bin', '/sbin', '/bin'];
+export const SYSTEM_PATH = ['/usr/local/sbin', '/usr/local/bin', '/usr/sbin', '/usr/bin', '/sbin', '/bin'];
+/** No name of ours is nearly as long. */
+const MAX_NAME_LENGTH = 64;
 const ASSIGNMENT = /^(?:export\s+)?([a-z_]\w*)\s*=(.*)$/is;
 const QUOTED = /^(?:"((?:[^"\\]|\\.)*)"|'([^']*)')\s*(?:#.*)?$/s;
 
@@ -62,4 +64,15 @@ function searchPath(value: string, earlier: string): string {
 /** The same values, in the one form that systemd is sure to read back unchanged. */
 export function formatAssignments(values: ReadonlyMap<string, string>): string {
   return [...values].map(([name, value]) => `${name}="${value.replace(/["\\`$]/g, '\\$&')}"\n`).join('');
+}
+
+/** The known name that an unknown one is, but for one letter that is wrong, missing, added or swapped. */
+export function likelyMeant(name: string, known: readonly string[]): string | undefined {
+  if (known.includes(name) || name.length > MAX_NAME_LENGTH) return undefined;
+  const shortenings = (word: string): string[] => [
+    word,
+    ...[...word].map((_, at) => word.slice(0, at) + word.slice(at + 1)),
+  ];
+  const own = shortenings(name.toUpperCase());
+  return known.find((candidate) => shortenings(candidate).some((word) => own.includes(word)));
 }

@@ -64,7 +64,7 @@ test('on a plain host, PEER_NAMES and PEER_SCOPE choose the names, and a scope t
     const { members, ignored } = readSettings({ peersFile: '/peers', peerNames, peerScope });
     return [members.isListed, members.scope, ...ignored];
   };
-  assert.deepEqual(names(), [false, undefined]);
+  assert.deepEqual(names(), [true, undefined]);
   assert.deepEqual(names('', 'rack-7'), [false, 'rack-7']);
   assert.deepEqual(names('listed', 'rack-7'), [true, undefined, 'PEER_SCOPE has no effect with PEER_NAMES=listed']);
   assert.throws(() => names('list'), /PEER_NAMES .* "list": use scoped or plain or listed/);
