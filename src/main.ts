@@ -1,4 +1,5 @@
 import { addAdmissionCommands } from './commands/admission/command.ts';
+import { addSetupCommands } from './commands/setup.ts';
 import { addCheckCommand } from './commands/check/command.ts';
 import { addDumpCommand } from './commands/dump/command.ts';
 import { addRunCommand, runProgram } from './commands/program.ts';
@@ -17,4 +18,5 @@ runProgram([
   addSwapCommand,
   addSlurmCommand,
   addAdmissionCommands,
+  addSetupCommands,
 ]);
