@@ -9,8 +9,8 @@ export const NVIDIA_UNIT = 'nvidia-imex.service';
 /** systemd ends a stop long before. */
 const DEADLINE_MS = 300_000;
 
-/** Under /run, so that none of the site's files changes, and a reboot undoes it. */
-const dropInOf = (unit: string): string => onHost(`/run/systemd/system/${unit}.d/compute-domain-daemon.conf`);
+/** Under /run, so that none of the site's files changes, and a reboot undoes it. The name sorts after a site's drop-ins. */
+const dropInOf = (unit: string): string => onHost(`/run/systemd/system/${unit}.d/zz-compute-domain-daemon.conf`);
 
 // An Alias= would be shorter. But when the name of a loaded unit becomes an alias, systemd mixes up the states of the
 // two, which can crash it. And `systemctl disable nvidia-imex` would then disable our unit.
