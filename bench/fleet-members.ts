@@ -7,7 +7,7 @@ import { KubeClient, type ApiRequest } from '../src/kube/client.ts';
 import { ClusterSource } from '../src/cluster/source.ts';
 import { findCredentials } from '../src/kube/credentials.ts';
 import type { DomainIdentity } from '../src/cluster/list-store.ts';
-import type { PodIdentity } from '../src/cluster/pod-requests.ts';
+import type { PodIdentity } from '../src/cluster/requests.ts';
 
 const IMEX_STARTUP_MS = 200;
 
@@ -93,6 +93,7 @@ function viewOf(placement: Placement, ready: boolean): NodeView {
   const peers = placement.kind === 'placed' ? placement.layout.peers : [];
   const view: Partial<NodeView> = {
     ready,
+    imexReady: ready,
     reason: ready ? 'IMEXReady' : 'Joining',
     message: '',
     serving: ready,

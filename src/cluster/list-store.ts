@@ -1,11 +1,4 @@
-import {
-  CLIQUE_SHAPE,
-  listPatch,
-  STATUS_SHAPE,
-  storedEntry,
-  type ListWrite,
-  type WriteOutcome,
-} from './core/list-write.ts';
+import { CLIQUE_SHAPE, listPatch, STATUS_SHAPE, storedEntry, type ListWrite } from './core/list-write.ts';
 import {
   CLIQUE_LABEL,
   DAEMONSET_LABEL,
@@ -18,7 +11,7 @@ import {
   type MemberList,
   type StoredList,
 } from './core/entry.ts';
-import type { ApiError, ApiRequest } from '../kube/client.ts';
+import type { ApiRequest } from '../kube/client.ts';
 import type { Selection } from '../kube/list.ts';
 import { resourcePath, type KubeObject } from '../kube/objects.ts';
 
@@ -107,13 +100,6 @@ export function daemonSelector(served: Served): string {
 
 function labelOf({ isStatic }: Served): string {
   return isStatic ? DAEMONSET_LABEL : DOMAIN_LABEL;
-}
-
-export function outcomeOf({ code, message, retryAfterMs }: ApiError): WriteOutcome {
-  // A failed JSON Patch test comes back as 422.
-  if (code === 404 || code === 409 || code === 422) return { kind: 'refused', message };
-  if (code === 403) return { kind: 'forbidden', message };
-  return { kind: code === 429 ? 'throttled' : 'failed', message, retryAfterMs };
 }
 
 function stored({ metadata = {} }: KubeObject, entries: StoredEntry[] | undefined): StoredList {

@@ -1,22 +1,36 @@
-import { MEMBER_PROBE_DEADLINE_MS } from '../timing.ts';
+import { layoutByAddresses, type Placement } from '../imex/core/layout.ts';
+import { probePort } from '../imex/tcp-probe.ts';
 import { KubeClient } from '../kube/client.ts';
 import { findCredentials } from '../kube/credentials.ts';
-import type { ClusterSettings } from '../settings/settings.ts';
+import type { ClusterSettings } from '../settings/cluster.ts';
+import type { MemberSource, SourceContext, Wake } from '../supervisor/source.ts';
+import { Troubles, type Log } from '../text/log.ts';
 import { USER_AGENT } from '../version.ts';
-import type { MemberSource, SourceContext } from '../supervisor/source.ts';
-import { probePort } from '../imex/tcp-probe.ts';
-import type { MemberPorts } from './member-probe.ts';
-import { noCliqueSource } from './no-clique-source.ts';
-import { ClusterSource } from './source.ts';
+import { LABEL_REQUEST } from './core/own-pod.ts';
+import { Clock, MEMBER_PROBE_DEADLINE_MS } from './core/timing.ts';
+import { Writer } from './core/writer.ts';
+import { labelPod } from './requests.ts';
+import { ClusterSource, type MemberPorts } from './source.ts';
 
 const DEFAULT_HTTP_PORT = 8080;
 const REQUEST_VERBOSITY = 6;
+const NO_CLIQUE: Placement = {
+  kind: 'unplaced',
+  reason: 'NoClique',
+  message: 'CLIQUE_ID is empty: this node has no NVLink fabric, and needs no IMEX',
+};
 
 export async function openCluster(
   cluster: ClusterSettings,
   { settings, config, log, measure, adopted }: SourceContext,
 ): Promise<MemberSource> {
-  const client = new KubeClient(await findCredentials({ kubeconfig: cluster.kubeconfig }), {
+  const reservedPorts = [config.peerPort, config.command.port];
+  const credentials = await findCredentials({
+    kubeconfig: cluster.kubeconfig,
+    serviceAccountFirst: true,
+    reservedPorts,
+  });
+  const client = new KubeClient(credentials, {
     userAgent: USER_AGENT,
     onResponse(verb, code, path) {
       measure({ kind: 'api-request', verb, code });
@@ -31,4 +45,38 @@ export async function openCluster(
     connect: (address, port) => probePort(address, port, MEMBER_PROBE_DEADLINE_MS),
   };
   return new ClusterSource({ client, cluster, slots: settings.slots, ports, log, measure, adopted });
+}
+
+/**
+ * On a node with no NVLink fabric, labelling the pod is the whole job, unless the driver asks for an IMEX of this one
+ * node. That IMEX has no entry, and needs nothing of the API server.
+ */
+function noCliqueSource(client: KubeClient, cluster: ClusterSettings, log: Log): MemberSource {
+  const { node, domain, pod, nodeLocalImex } = cluster;
+  const self = { index: 0, node, address: pod.address, ready: undefined };
+  const placement: Placement = nodeLocalImex ? { kind: 'placed', layout: layoutByAddresses(self, []) } : NO_CLIQUE;
+  const troubles = new Troubles(log, 'APIUnavailable');
+  const writer = new Writer(Math.random);
+  let wake: Wake = () => {};
+  let due = true;
+  const label = async (): Promise<void> => {
+    const { outcome } = await labelPod(client, pod, '');
+    writer.end(LABEL_REQUEST, outcome, performance.now());
+    if (outcome.kind === 'applied') due = false;
+    else troubles.set([outcome.message]);
+    wake();
+  };
+  return {
+    node,
+    domain,
+    start: (given) => void (wake = given),
+    observe: () => ({ placement, lastApiContact: client.lastContact }),
+    publish(_, now) {
+      const clock = new Clock(now);
+      if (due && writer.begin([LABEL_REQUEST], clock).length > 0) void label();
+      return clock.wakeAt;
+    },
+    reload() {},
+    leave: async () => void (due = false),
+  };
 }

@@ -1,4 +1,4 @@
-import type { Copies } from './core/standing.ts';
+import type { ClusterState } from './core/entry-state.ts';
 import type { MemberList } from './core/entry.ts';
 import { readPod, type PodFacts } from './core/pod.ts';
 import type { KubeClient } from '../kube/client.ts';
@@ -18,7 +18,7 @@ export class Watches {
   #followsPods = false;
   #read: { object: ListObject | undefined; list: MemberList } | undefined;
 
-  constructor(client: KubeClient, store: ListStore, namespace: string, onChange: (of: 'list' | 'pods') => void) {
+  constructor(client: KubeClient, store: ListStore, namespace: string, onChange: (watch: 'list' | 'pods') => void) {
     this.#client = client;
     this.#store = store;
     this.list = new Watcher(client, { ...store.selection, onChange: () => onChange('list') });
@@ -45,7 +45,7 @@ export class Watches {
     this.pods.stop();
   }
 
-  get copies(): Copies {
+  get state(): ClusterState {
     return {
       list: this.#memberList(),
       listedAt: this.list.listedAt,

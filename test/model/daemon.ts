@@ -11,9 +11,10 @@ import { entriesIn, nameOf } from './server.ts';
 
 const OUTCOMES = { throttled: 'throttled', forbidden: 'forbidden', unreported: 'failed', dropped: 'failed' };
 
+const withPod = (pod) => pod && { pods: [pod] };
+
 export class Daemon {
   state = INITIAL;
-  left = false;
   /** It dies after this many more actions. */
   actionsLeft = Infinity;
   /** Its place in the object's history; -1 before the first list. */
@@ -25,7 +26,6 @@ export class Daemon {
   #inContact = true;
   /** Requests on their way, each `{ send(), settle(outcome), outcome }`. */
   #flights = [];
-  #annotate;
   #probes = [];
   #asked;
   #wakeAt = -Infinity;
@@ -38,11 +38,14 @@ export class Daemon {
     const self = { node: node.name, address: node.address, clique: node.clique };
     const pod = { name: node.podUid, uid: node.podUid };
     this.membership = new Membership({ ...world.rules, self, pod, adopted: this.state.layout }, world.chance);
-    if (!node.imex) this.membership.pod.labelled(world.server.pods.get(node.podUid), this.now);
   }
 
   get alive() {
     return this.actionsLeft > 0;
+  }
+
+  get left() {
+    return ['left', 'done'].includes(this.membership.phase);
   }
 
   /** Each node's monotonic clock has an origin of its own. */
@@ -81,10 +84,9 @@ export class Daemon {
   serve(fate = 'served') {
     for (const flight of this.#flights.filter(({ outcome }) => !outcome)) {
       const applied = (fate === 'served' || fate === 'unreported') && flight.send();
-      const kind = OUTCOMES[fate] ?? (applied ? 'applied' : 'refused');
+      const kind = OUTCOMES[fate] ?? (applied ? 'applied' : 'conflict');
       flight.outcome = { kind, message: fate, retryAfterMs: fate === 'throttled' ? 2000 : 0 };
     }
-    if (fate === 'served' && this.#annotate) this.#writeAnnotations();
   }
 
   reply() {
@@ -102,7 +104,7 @@ export class Daemon {
       const port = world.portAt(node, probe.address);
       const witnesses = probe.witnesses.map((address) => world.portAt(node, address));
       const witnessed = witnesses.length === 0 || [port, ...witnesses].some((state) => state !== 'silent');
-      this.membership.probed(probe, { peerPort: port, httpPort: port, witnessed }, this.now);
+      this.#step({ kind: 'probe-ended', probe, result: { peerPort: port, httpPort: port, witnessed } });
     }
     if (probes.length > 0) this.turn();
     if (node.imex?.terminated && !node.imex.stopped && !node.imex.hung) this.exit();
@@ -133,7 +135,7 @@ export class Daemon {
 
   terminate() {
     this.node.terminating = true;
-    this.membership.leave();
+    this.#step({ kind: 'leave' });
     this.turn({ kind: 'shutdown' });
   }
 
@@ -141,17 +143,19 @@ export class Daemon {
     if (!this.alive) return;
     const { now, membership } = this;
     const pods = this.#pods && [...this.#pods.values()];
-    const copies = { list: this.#list, listedAt: this.#listedAt, pods, inContact: this.#inContact, latencyMs: 0 };
-    const placement = membership.observe(copies, now);
+    const cluster = { list: this.#list, listedAt: this.#listedAt, pods, inContact: this.#inContact, latencyMs: 0 };
+    this.#step({ kind: 'cluster-seen', cluster });
+    const { placement, arriving } = membership.observation;
     if (placement.kind === 'placed' && this.#at >= 0) this.node.placedAt = this.#at;
     if (event) this.state = afterEvent(this.state, event, now);
-    this.state = afterEvent(this.state, { kind: 'placement', placement, arriving: membership.arrivals.count }, now);
+    this.state = afterEvent(this.state, { kind: 'placement', placement, arriving }, now);
     this.#stepChild(now);
     if (!this.alive || isBeingAdopted(this.state)) return;
 
     const health = healthOf(this.state);
     this.ready = health.ready;
-    this.#carryOut(membership.plan({ ...health, child: null, peers: [], signalPending: false }));
+    this.#step({ kind: 'node-seen', view: { ...health, child: null, peers: [], signalPending: false }, optional: [] });
+    this.#wakeAt = Math.min(this.#wakeAt, membership.wakeAt);
   }
 
   #stepChild(now) {
@@ -168,43 +172,37 @@ export class Daemon {
     }
   }
 
-  #carryOut({ list: { write, relist, left }, suspects: { suspicions, probes }, ownPod: { annotate }, wakeAt }) {
-    const { world, node, membership } = this;
-    const { server } = world;
-    if (write) {
-      assert.ok(!this.#flights.some(({ toList }) => toList), 'two writes to the list are in flight');
-      if (write.dead && write.kind !== 'mark-dead') world.assertRemovable(write.dead);
-      let at;
-      const send = () => server.serve(write, node.name, node.podUid) && (at = server.history.length - 1);
-      const settle = (outcome) => {
-        if (outcome.kind === 'applied' && at > this.#at) this.#copy(at);
-        membership.settle(write, outcome, this.now);
-      };
-      this.#flights.push({ toList: true, send, settle });
+  #step(event) {
+    for (const { request, probe, watch } of this.membership.step(event, this.now)) {
+      if (request) this.#flights.push(this.#flightOf(request));
+      if (probe) this.#probes.push(probe);
+      this.#relist ||= watch === 'list';
     }
-    for (const change of suspicions) {
-      let answer;
-      const send = () => (answer = server.serveSuspicion(change));
-      const settle = (outcome) => {
-        if (outcome.kind === 'applied') this.#offer(answer);
-        membership.settleSuspicion(change, outcome, this.now);
-      };
-      this.#flights.push({ send, settle });
-    }
-    this.#probes.push(...probes);
-    this.#annotate = annotate;
-    this.#relist ||= relist;
-    this.left ||= left;
-    this.#wakeAt = Math.min(this.#wakeAt, wakeAt);
   }
 
-  #writeAnnotations() {
-    const { server } = this.world;
-    const { pod } = this.membership;
-    pod.annotating(this.#annotate);
-    pod.annotated(server.annotate(this.node.podUid, this.#annotate.annotations), this.now);
-    this.#offer(pod.facts);
-    this.#annotate = undefined;
+  #flightOf(request) {
+    const { world, node } = this;
+    const { server } = world;
+    const { kind, write } = request;
+    const toList = kind === 'write-list';
+    assert.ok(!toList || !this.#flights.some((flight) => flight.toList), 'two writes to the list are in flight');
+    if (toList && write.dead && write.kind !== 'mark-dead') world.assertRemovable(write.dead);
+    const requests = {
+      'write-list': () => server.serve(write, node.name, node.podUid) && { at: server.history.length - 1 },
+      'write-suspicion': () => withPod(server.serveSuspicion(write)),
+      'label-pod': () => withPod(server.pods.get(node.podUid)),
+      'read-own-pod': () => withPod(server.pods.get(node.podUid)),
+      'annotate-pod': () => withPod(server.annotate(node.podUid, request.annotations)),
+      'list-unlabelled-pods': () => ({ pods: [] }),
+    };
+    let answer;
+    const settle = (outcome) => {
+      const { at, pods } = outcome.kind === 'applied' ? answer : {};
+      if (at > this.#at) this.#copy(at);
+      for (const pod of pods ?? []) this.#offer(pod);
+      this.#step({ kind: 'request-ended', request, outcome, pods });
+    };
+    return { toList, send: () => (answer = requests[kind]()), settle };
   }
 
   #offer(pod) {

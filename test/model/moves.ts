@@ -2,7 +2,7 @@
 import { suspicionOf } from '../../src/cluster/core/suspicion.ts';
 import { nameOf } from './server.ts';
 
-const FATES = ['refused', 'unreported', 'dropped', 'throttled', 'forbidden'];
+const FATES = ['conflict', 'unreported', 'dropped', 'throttled', 'forbidden'];
 
 const withDaemon = (move) => (world, node, amount) => node.daemon?.alive && move(node.daemon, amount);
 const withImex = (move) => withDaemon((daemon, ...rest) => daemon.node.imex && move(daemon.node.imex, daemon, ...rest));

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { isDeepStrictEqual } from 'node:util';
 import { applyPatch } from 'rfc6902';
-import { suspicionPatch } from '../../src/cluster/core/suspicion-write.ts';
+import { suspicionPatch } from '../../src/cluster/core/suspicion.ts';
 import { cliqueStore, statusStore } from '../../src/cluster/list-store.ts';
 
 export const nameOf = (entry) => entry.nodeName ?? entry.name;

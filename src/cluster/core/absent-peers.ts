@@ -1,7 +1,6 @@
 import type { Member } from '../../imex/core/layout.ts';
 import type { PodFacts } from './pod.ts';
-import { RETURN_GRACE_MS } from '../../timing.ts';
-import type { Clock } from './pacing.ts';
+import { RETURN_GRACE_MS, type Clock } from './timing.ts';
 import { notedIndex } from './slots.ts';
 
 interface Absence {

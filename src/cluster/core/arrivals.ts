@@ -1,10 +1,12 @@
 import { entriesOf } from './entry.ts';
 import type { PodFacts } from './pod.ts';
 import { notedIndex } from './slots.ts';
-import type { MembershipRules, Situation } from './standing.ts';
+import type { Request } from './actions.ts';
+import type { Facts, MembershipRules } from './entry-state.ts';
 
 /** Pods that were made this much earlier than the clique's newest, and still have no entry, are stuck. */
 const SAME_BATCH_MS = 10_000;
+const LIST_GAP_MS = 300;
 /** What keeps a container from running on its way up. */
 const PASSING_OBSTACLES = ['Pending', 'ContainerCreating', 'PodInitializing'];
 
@@ -17,14 +19,14 @@ export class Arrivals {
   /** A pod shows its clique only once its daemon runs, and the watch does not see it before. */
   #unlabelled: readonly PodFacts[] = [];
   #members = '';
-  #lookWanted = false;
+  #listWanted = false;
   #queued = 0;
 
   constructor(rules: MembershipRules) {
     this.#rules = rules;
   }
 
-  observe({ list, pods = [], cliquePods = [] }: Situation): void {
+  observe({ list, pods = [], cliquePods = [] }: Facts): void {
     const { self, slots } = this.#rules;
     const entries = entriesOf(list);
     const members = entries.filter(({ clique }) => clique === self.clique);
@@ -47,18 +49,19 @@ export class Arrivals {
     this.forming = this.count > 0 || queued.length > ours;
 
     const addresses = members.map(({ address }) => address).join();
-    this.#lookWanted = (this.#lookWanted || addresses !== this.#members) && room > 0;
+    this.#listWanted = (this.#listWanted || addresses !== this.#members) && room > 0;
     this.#members = addresses;
     this.#queued = ours;
   }
 
-  /** Whether to ask for the unlabelled pods: once after a change of members, and only if that decides about a signal. */
-  needsLook(signalPending: boolean): boolean {
-    return this.#lookWanted && signalPending && this.#queued === 0;
+  /** Asks for the unlabelled pods once after a change of members, and only if they decide about a signal. */
+  requests(signalPending: boolean): Request[] {
+    const due = this.#listWanted && signalPending && this.#queued === 0;
+    return due ? [{ kind: 'list-unlabelled-pods', subject: 'unlabelled pods', gapMs: LIST_GAP_MS }] : [];
   }
 
-  looked(unlabelled: readonly PodFacts[]): void {
+  listed(unlabelled: readonly PodFacts[]): void {
     this.#unlabelled = unlabelled;
-    this.#lookWanted = false;
+    this.#listWanted = false;
   }
 }

@@ -1,189 +1,242 @@
-import { entriesOf } from './entry.ts';
-import type { Placement } from '../../imex/core/layout.ts';
 import type { NodeView } from '../../supervisor/core/node-view.ts';
+import type { Observation } from '../../supervisor/source.ts';
+import type { OptionalWrite } from '../optional-write.ts';
 import { AbsentPeers } from './absent-peers.ts';
+import type { Action, Answer, MembershipEvent, Request } from './actions.ts';
 import { Arrivals } from './arrivals.ts';
-import { DeadMembers, type DeadMembersPlan } from './dead-members.ts';
-import { noticeOfSuspicion, noticeOfWrite, Notices, type Notice } from './events.ts';
-import type { ListWrite, WriteOutcome } from './list-write.ts';
-import { OwnEntry, type DeadEntries, type ListPlan } from './own-entry.ts';
-import { OwnPod, type PodPlan } from './own-pod.ts';
-import { Clock } from './pacing.ts';
-import type { Probe, ProbeResult } from './port-evidence.ts';
+import { DeadMembers } from './dead-members.ts';
+import { placementOf, type ClusterState, type Facts, type MembershipRules } from './entry-state.ts';
+import { entriesOf } from './entry.ts';
+import { LIST, OwnEntry, versionOf } from './own-entry.ts';
+import { ANNOTATIONS, OwnPod } from './own-pod.ts';
+import type { PodFacts } from './pod.ts';
 import { restMs } from './queue.ts';
 import { Replacement } from './replacement.ts';
 import { readPeers } from './slots.ts';
-import { placementOf, type Copies, type MembershipRules, type Situation } from './standing.ts';
-import type { SuspicionWrite } from './suspicion-write.ts';
+import { Clock } from './timing.ts';
+import { Writer } from './writer.ts';
 
+/** Writes that can wait do so until the list has not changed for this long, so that they never compete with a join. */
 const QUIET_MS = 3000;
-const NO_DEAD_MEMBERS: DeadMembersPlan = {
-  probes: [],
-  suspicions: [],
-  relistPods: false,
-  mark: undefined,
-  remove: undefined,
-};
+const SLOWEST_OPTIONAL_MS = 30_000;
+const OPTIONAL_FORBIDDEN_PAUSE_MS = 600_000;
 
-/** All that one turn wants done. */
-export interface Plan {
-  list: ListPlan;
-  ownPod: PodPlan;
-  suspects: Omit<DeadMembersPlan, keyof DeadEntries>;
-  /** List the domain's pods that have no clique label. To be answered by `arrivals.looked`. */
-  lookForArrivals: boolean;
-  /** What has happened among the members, for the log. The node's view does not show it. */
-  notices: Notice[];
-  events: Notice[];
-  /** Troubles that last, each in a sentence. */
-  troubles: { api: (string | undefined)[]; entries: readonly string[]; owner: string | undefined };
-  /** Writes that can wait do so until then, so that they never compete with a join. */
-  quietAt: number;
-  /** How long further changes may gather before the next turn. */
-  restMs: { list: number; pods: number };
-  wakeAt: number;
+/** Troubles that last, each in a sentence. */
+export interface MembershipTroubles {
+  api: (string | undefined)[];
+  entries: readonly string[];
+  owner: string | undefined;
+  annotations: string | undefined;
 }
 
-/**
- * One daemon's part in a member list, with no I/O. In each turn, `observe` makes a placement of the watches' copies,
- * and `plan` makes writes of the node's view that follows from it.
- */
+/** One daemon's part in a member list, with no I/O: `step` takes an event and returns what to do. */
 export class Membership {
-  readonly pod: OwnPod;
-  readonly arrivals: Arrivals;
+  /** What the supervisor is told, as of the last `cluster-seen`. */
+  observation: Observation = { placement: { kind: 'pending', reason: 'Joining', message: 'reading the member list' } };
+  /** The remaining fields are as of the last `node-seen`. */
+  troubles: MembershipTroubles = { api: [], entries: [], owner: undefined, annotations: undefined };
+  /** How long changes in each watch may gather before the next turn. */
+  restMs = { list: 0, pods: 0 };
+  wakeAt = Infinity;
+  /** `left`: the entry is gone. `done`: the last writes are over too. */
+  phase: 'member' | 'leaving' | 'left' | 'done' = 'member';
   readonly #rules: MembershipRules;
+  readonly #writer: Writer;
+  readonly #pod: OwnPod;
   readonly #entry: OwnEntry;
+  readonly #arrivals: Arrivals;
   readonly #dead: DeadMembers;
   readonly #absent: AbsentPeers;
   readonly #replacement = new Replacement();
-  readonly #changes: Notices;
-  readonly #notices: Notice[] = [];
-  #observed: { situation: Situation; clock: Clock; skipped: string[] } | undefined;
-  #lastChange: { version: string; ready: boolean; at: number } | undefined;
+  #turn: { facts: Facts; clock: Clock; skipped: string[] } | undefined;
+  #lastChange = { of: '', at: -Infinity };
 
   /** `chance` gives numbers in [0, 1), for jitter. */
   constructor(rules: MembershipRules, chance: () => number) {
     this.#rules = rules;
-    this.pod = new OwnPod(rules);
-    this.arrivals = new Arrivals(rules);
-    this.#entry = new OwnEntry(rules, chance);
-    this.#dead = new DeadMembers(rules, chance);
+    this.#writer = new Writer(chance);
+    this.#pod = new OwnPod(rules);
+    this.#entry = new OwnEntry(rules);
+    this.#arrivals = new Arrivals(rules);
+    this.#dead = new DeadMembers(rules);
     this.#absent = new AbsentPeers(rules.adopted?.peers ?? []);
-    this.#changes = new Notices(rules.adopted !== undefined);
   }
 
-  observe(copies: Copies, now: number): Placement {
-    const { self, slots, names, title, adopted } = this.#rules;
-    const { list, pods } = copies;
-    const entry = this.#entry;
-    const clock = new Clock(now);
-    this.pod.observe(pods);
-    const situation = {
-      ...copies,
-      cliquePods: pods?.filter(({ clique }) => clique === self.clique),
-      ownPod: this.pod.facts,
-      barred: this.pod.barred(pods !== undefined, clock),
-    };
-    if (entry.observe(situation, now) && !entry.leaving) {
-      const message = `this node's entry in ${title} was removed or changed by somebody else`;
-      this.#notices.push({ type: 'Warning', reason: 'EntryLost', message });
+  /** Undefined until the pod has been labelled or listed. */
+  get ownPod(): PodFacts | undefined {
+    return this.#pod.facts;
+  }
+
+  step(event: MembershipEvent, now: number): Action[] {
+    switch (event.kind) {
+      case 'cluster-seen':
+        return this.#clusterSeen(event.cluster, new Clock(now));
+      case 'node-seen':
+        return this.#nodeSeen(event.view, event.optional);
+      case 'request-ended':
+        return this.#requestEnded(event.request, event, now);
+      case 'probe-ended':
+        this.#dead.probeEnded(event.probe, event.result, now);
+        return [];
+      case 'leave':
+        this.phase = 'leaving';
+        this.#entry.leaving = true;
+        this.#writer.finish(now);
+        return [];
     }
-    this.#dead.observe(situation, entry.held, now);
-    this.#replacement.observe(situation);
-    this.arrivals.observe(situation);
+  }
+
+  #clusterSeen(cluster: ClusterState, clock: Clock): Action[] {
+    const { self, slots, names, adopted } = this.#rules;
+    const { list, pods } = cluster;
+    const entry = this.#entry;
+    this.#pod.observe(pods);
+    const facts = {
+      ...cluster,
+      cliquePods: pods?.filter(({ clique }) => clique === self.clique),
+      ownPod: this.#pod.facts,
+      barred: this.#pod.barred(pods !== undefined, clock),
+    };
+    const actions = entry.observe(facts, clock);
+    this.#dead.observe(facts, entry.held, clock.now);
+    this.#replacement.observe(facts);
+    this.#arrivals.observe(facts);
 
     const { peers, skipped } = readPeers(entriesOf(list), self, slots);
-    this.#observed = { situation, clock, skipped };
-    if (adopted && list.kind === 'unknown') return { kind: 'placed', layout: adopted };
-    const own = { index: entry.held, lost: entry.held !== undefined && entry.standing.kind !== 'listed' };
-    const expected = names ? this.#absent.include(peers, situation.cliquePods, own, clock) : peers;
-    return placementOf(entry.standing, expected, list, this.#rules, entry.pacing.trouble);
-  }
-
-  /** For the time of the last `observe`. */
-  plan(view: NodeView): Plan {
-    if (!this.#observed) throw new Error('a turn observes before it plans');
-    const { situation, clock, skipped } = this.#observed;
-    const { ownPod } = situation;
-    const { leaving, standing } = this.#entry;
-    const suspects = leaving
-      ? NO_DEAD_MEMBERS
-      : this.#dead.plan(ownPod, (pod) => this.#replacement.replaces(pod, standing), clock);
-    // With an earlier IMEX's connections on the pod, a Ready entry would make the domain look connected.
-    const ready = view.ready && !this.pod.hasStaleEvidence(view);
-    const listPlan = this.#entry.plan(situation, ready, suspects, clock);
-    const podPlan = leaving
-      ? this.pod.lastPlan(listPlan.left)
-      : this.pod.plan(view, standing, this.#replacement.annotations(ownPod), this.arrivals.forming, clock);
-    const notices = this.#notices.splice(0);
-    return {
-      list: listPlan,
-      ownPod: podPlan,
-      suspects,
-      lookForArrivals: !leaving && this.arrivals.needsLook(view.signalPending),
-      notices,
-      events: [...notices, ...this.#changes.after(view, clock.now)],
-      troubles: this.#troubles(skipped),
-      quietAt: this.#quietAt(situation, view.ready, clock.now),
-      restMs: this.#restMs(situation),
-      wakeAt: clock.wakeAt,
-    };
-  }
-
-  settle(write: ListWrite, outcome: WriteOutcome, now: number): void {
-    if (this.#entry.settle(write, outcome, now)) {
-      const message = `a webhook or a controller keeps undoing this node's entry in ${this.#rules.title}, which is now written more slowly`;
-      this.#notices.push({ type: 'Warning', reason: 'EntryUndone', message });
+    this.#turn = { facts, clock, skipped };
+    const arriving = this.#arrivals.count;
+    if (adopted && list.kind === 'unknown') {
+      this.observation = { placement: { kind: 'placed', layout: adopted }, arriving };
+      return actions;
     }
-    if (outcome.kind !== 'applied') return;
-    if (write.kind === 'mark-dead') this.#dead.marked(write.dead, now);
-    this.#notices.push(...noticeOfWrite(write));
+    const own = { index: entry.held, lost: entry.held !== undefined && entry.state.kind !== 'listed' };
+    const expected = names ? this.#absent.include(peers, facts.cliquePods, own, clock) : peers;
+    this.observation = {
+      placement: placementOf(entry.state, expected, list, this.#rules, this.#listTrouble),
+      arriving,
+    };
+    return actions;
   }
 
-  settleSuspicion(write: SuspicionWrite, outcome: WriteOutcome, now: number): void {
-    this.#dead.settle(write, outcome, now);
-    if (outcome.kind === 'applied') this.#notices.push(...noticeOfSuspicion(write, this.#rules.self.node));
+  #nodeSeen(view: NodeView, optional: readonly OptionalWrite[]): Action[] {
+    if (!this.#turn) throw new Error('a turn begins with cluster-seen');
+    const { facts, clock, skipped } = this.#turn;
+    const change = `${versionOf(facts.list)} ${view.ready}`;
+    if (change !== this.#lastChange.of) this.#lastChange = { of: change, at: clock.now };
+    const quietAt = this.#lastChange.at + QUIET_MS;
+    const isMember = this.phase === 'member';
+    if (isMember) this.#pod.observeNode(view, this.#entry.state, clock.now);
+    else if (this.#entry.isGone(facts) && !this.#writer.isInFlight(LIST)) this.phase = 'left';
+
+    const wanted = isMember ? this.#asMember(facts, view, quietAt, clock) : this.#asLeaver(facts, clock);
+    const requests = this.#writer.begin(
+      [...wanted, ...optional.map((write) => optionalRequest(write, quietAt))],
+      clock,
+    );
+    for (const request of requests) this.#pod.began(request);
+    const probes = isMember ? this.#dead.beginProbes(clock) : [];
+
+    if (this.phase === 'left' && this.#writer.idle) this.phase = 'done';
+    this.troubles = this.#findTroubles(wanted, skipped);
+    this.restMs = this.#findRest(facts);
+    this.wakeAt = clock.wakeAt;
+    return [
+      ...requests.map((request): Action => ({ kind: 'request', request })),
+      ...probes.map((probe): Action => ({ kind: 'probe', probe })),
+    ];
   }
 
-  probed(probe: Probe, result: ProbeResult, now: number): void {
-    this.#dead.record(probe, result, now);
+  #asMember(facts: Facts, view: NodeView, quietAt: number, clock: Clock): Request[] {
+    const { ownPod } = facts;
+    const dead = this.#dead.wanted(ownPod, (pod) => this.#replacement.replaces(pod, this.#entry.state), clock);
+    // With an earlier IMEX's connections on the pod, a Ready entry would make the domain look connected.
+    const ready = view.ready && !this.#pod.hasStaleEvidence(view);
+    const further = this.#replacement.annotations(ownPod);
+    return [
+      ...this.#entry.requests(facts, ready, dead, clock),
+      ...dead.requests,
+      ...this.#pod.requests({ view, further, forming: this.#arrivals.forming, quietAt }, clock),
+      ...this.#arrivals.requests(view.signalPending),
+    ];
   }
 
-  leave(): void {
-    this.#entry.leave();
+  #asLeaver(facts: Facts, clock: Clock): Request[] {
+    const removal = this.#entry.requests(facts, false, {}, clock);
+    return this.phase === 'left' ? this.#pod.requestsAfterLeaving() : removal;
   }
 
-  #troubles(skipped: string[]): Plan['troubles'] {
-    const { pacing, ownership } = this.#entry;
-    const { label } = this.pod;
+  #requestEnded(request: Request, answer: Answer, now: number): Action[] {
+    const ending = this.#writer.end(request, answer.outcome, now);
+    switch (request.kind) {
+      case 'write-list':
+        return this.#entry.writeEnded(request, ending, now);
+      case 'write-suspicion':
+        return this.#dead.writeEnded(request.write, ending, now);
+      case 'label-pod':
+      case 'annotate-pod':
+      case 'read-own-pod':
+        this.#pod.ended(request, answer, now);
+        return [];
+      case 'list-unlabelled-pods':
+        this.#arrivals.listed(answer.pods ?? []);
+        return [];
+      case 'optional':
+        return [];
+    }
+  }
+
+  /** A forbidden owner reference is no trouble yet: the next write shows whether the reference was the cause. */
+  get #listTrouble(): string | undefined {
+    const isNew = this.#entry.ownership === 'doubted' && this.troubles.api[0] === undefined;
+    return isNew ? undefined : this.#writer.trouble(LIST);
+  }
+
+  #findTroubles(wanted: readonly Request[], skipped: string[]): MembershipTroubles {
+    const { label } = this.#pod;
+    const unwritable = (what: string, why: string | undefined): string | undefined =>
+      why && `${what} cannot be written: ${why}`;
+    const suspicions = wanted.filter(({ kind }) => kind === 'write-suspicion').map(({ subject }) => subject);
     const unowned = 'the cluster does not let this pod own the clique, which may be deleted before the pod is';
+    const refusal = this.#writer.trouble(ANNOTATIONS);
+    const loss = wanted.some(({ subject, urgent }) => subject === ANNOTATIONS && urgent)
+      ? "the entry stays NotReady while they have an earlier IMEX's connections"
+      : "`status` lacks this node's reason and connections";
     return {
       api: [
+        unwritable(this.#rules.title, this.#listTrouble),
         label.kind === 'due' ? label.failure : undefined,
-        pacing.trouble && `${this.#rules.title} cannot be written: ${pacing.trouble}`,
-        this.#dead.trouble,
+        ...suspicions.map((subject) => unwritable(subject, this.#writer.trouble(subject))),
       ],
       entries: skipped,
-      owner: ownership === 'refused' ? unowned : undefined,
+      owner: this.#entry.ownership === 'refused' ? unowned : undefined,
+      annotations: refusal && `the pod's annotations cannot be written, so ${loss}: ${refusal}`,
     };
   }
 
-  #quietAt({ list }: Situation, ready: boolean, now: number): number {
-    const version = list.kind === 'stored' ? list.version : list.kind;
-    const last = this.#lastChange;
-    this.#lastChange = last?.version === version && last.ready === ready ? last : { version, ready, at: now };
-    return this.#lastChange.at + QUIET_MS;
-  }
-
-  /** In a hurry are a writer that awaits its answer, and whoever waits for the next few joins: to join, or to signal. */
-  #restMs({ pods = [], barred }: Situation): Plan['restMs'] {
-    const { leaving, pacing, standing, ahead } = this.#entry;
+  /**
+   * Handle watch events at once while we wait for our own write, for our turn to join, or for the last joins before
+   * SIGUSR1. Otherwise batch them.
+   */
+  #findRest({ pods = [], barred }: Facts): Membership['restMs'] {
+    const { leaving, awaited, state, ahead } = this.#entry;
     if (leaving || barred) return { list: 0, pods: 0 };
     const usual = restMs(pods.length - 1);
-    if (pacing.awaitsCopy) return { list: 0, pods: usual };
+    if (awaited) return { list: 0, pods: usual };
     // A status also changes with every other clique's members.
-    const arriving = this.#rules.store === 'clique' ? this.arrivals.count : 0;
-    const awaited = standing.kind === 'listed' ? arriving || pods.length : ahead;
-    return { list: restMs(awaited - 1), pods: usual };
+    const arriving = this.#rules.store === 'clique' ? this.#arrivals.count : 0;
+    const joinsToWaitFor = state.kind === 'listed' ? arriving || pods.length : ahead;
+    return { list: restMs(joinsToWaitFor - 1), pods: usual };
   }
+}
+
+/** All writes about one subject have the same goal, so a subject that keeps writing is slowed down. */
+function optionalRequest(write: OptionalWrite, quietAt: number): Request {
+  return {
+    kind: 'optional',
+    write,
+    subject: write.subject,
+    goal: { name: write.subject, slowestMs: SLOWEST_OPTIONAL_MS },
+    heldUntil: write.soon ? -Infinity : quietAt,
+    forbiddenPauseMs: OPTIONAL_FORBIDDEN_PAUSE_MS,
+  };
 }

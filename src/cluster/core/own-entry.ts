@@ -1,212 +1,202 @@
-import { entriesOf, type Entry, type StoredList } from './entry.ts';
-import { RETURN_DELAY, RETURN_GRACE_MS } from '../../timing.ts';
-import type { ListWrite, WriteOutcome } from './list-write.ts';
-import { Repeats, WritePacing, type Clock } from './pacing.ts';
-import { joinWait, leaveWait, podsAhead } from './queue.ts';
+import { quoted } from '../../text/printable.ts';
+import type { Action, Request } from './actions.ts';
+import type { DeadEntries } from './dead-members.ts';
 import {
-  findStanding,
+  findEntryState,
   hasOwnAddress,
   hasSuccessor,
+  type EntryState,
+  type Facts,
   type MembershipRules,
-  type Situation,
-  type Standing,
-} from './standing.ts';
+} from './entry-state.ts';
+import { entriesOf, type Entry, type MemberList, type StoredList } from './entry.ts';
+import type { ListWrite } from './list-write.ts';
+import { joinWait, leaveWait, podsAhead } from './queue.ts';
+import { RETURN_GRACE_MS, SLOWEST_RETURN_MS, WATCH_PATIENCE_MS, type Clock } from './timing.ts';
+import type { Ending } from './writer.ts';
 
-/** Against a writer that takes the entry away or undoes it, such as a controller that prunes the list. */
-const FIGHT = { ...RETURN_DELAY, free: 1, forgetMs: 60_000 };
-const WRITES_BEFORE_WARNING = 4;
-/** Against an IMEX that keeps turning unready. Only Ready waits, so the entry errs on the safe side. */
-const FLAPPING = { free: 3, firstMs: 1000, longestMs: 8000, forgetMs: 5000 };
+/** The writer's subject for every write to the member list. */
+export const LIST = 'the member list';
+const UNDOINGS_BEFORE_WARNING = 3;
+const SLOWEST_MARK_MS = 60_000;
 
-/** Other members' entries that are to be changed. */
-export interface DeadEntries {
-  mark?: Entry | undefined;
-  remove?: Entry | undefined;
-}
+type ListRequest = Request & { kind: 'write-list' };
 
-export interface ListPlan {
-  /** To be answered by `settle`. */
-  write: ListWrite | undefined;
-  relist: boolean;
-  /** After `leave`: the entry is known to be gone. */
-  left: boolean;
-}
-
-interface TimedWrite {
-  write: ListWrite;
-  notBefore?: number;
-}
-
-/** Gets this node an entry, keeps it true and removes it: the next write to the list, and when it may go. */
+/** Gets this node an entry, keeps it true and removes it. */
 export class OwnEntry {
-  standing: Standing = { kind: 'unknown', why: 'the member list has not been read' };
+  state: EntryState = { kind: 'unknown', why: 'the member list has not been read' };
   /** The index under which this daemon was last listed. */
   held: number | undefined;
   /** How many pods join before this one. */
   ahead = 0;
   /** `doubted`: a write with an owner reference was forbidden, and the next one goes without. */
   ownership: 'wanted' | 'doubted' | 'refused' = 'wanted';
-  leaving: { refusedAt: number; relisted: boolean } | undefined;
-  readonly pacing: WritePacing;
+  leaving = false;
+  /** The version that the last write was planned from, for as long as the watch has brought no newer one. */
+  awaited: { version: string | undefined; until: number } | undefined;
   readonly #rules: MembershipRules;
-  readonly #losses = new Repeats(FIGHT);
-  readonly #flaps = new Repeats(FLAPPING);
-  /** Applied writes of the present readiness. One is enough, unless somebody undoes it. */
-  #writes = new Repeats(FIGHT);
   #ownerSent = false;
   #length = { value: -1, since: 0 };
-  #ready = false;
+  #removalConflictAt = -Infinity;
   /** When a write failed that may have added the entry. */
   #doubtedAt = -Infinity;
+  #relistedToLeave = false;
 
-  constructor(rules: MembershipRules, chance: () => number) {
+  constructor(rules: MembershipRules) {
     this.#rules = rules;
-    this.pacing = new WritePacing(chance);
     this.held = rules.adopted?.self.index;
   }
 
-  /** True if the entry has just been lost. */
-  observe(situation: Situation, now: number): boolean {
-    const { list, pods = [], ownPod } = situation;
-    const wasListed = this.standing.kind === 'listed';
-    const needsOwner = this.#needsOwner(situation);
-    const standing = findStanding(situation, this.#rules, this.held, needsOwner && !this.#ownerSent);
-    this.standing = standing;
+  observe(facts: Facts, clock: Clock): Action[] {
+    const { list, pods = [], ownPod } = facts;
+    const wasListed = this.state.kind === 'listed';
+    const needsOwner = this.#needsOwner(facts);
+    const state = findEntryState(facts, this.#rules, this.held, needsOwner && !this.#ownerSent);
+    this.state = state;
     // A webhook has taken the reference off.
-    if (standing.kind === 'listed' && !wasListed && needsOwner && this.#ownerSent) this.ownership = 'refused';
-    const length = standing.kind === 'unknown' ? -1 : entriesOf(list).length;
-    if (length !== this.#length.value) this.#length = { value: length, since: now };
-    this.ahead = standing.kind !== 'listed' && ownPod ? podsAhead(ownPod, pods, list, this.#rules.slots) : 0;
-    if (standing.kind === 'listed') this.held = standing.index;
-    else if (wasListed) this.#losses.note(now);
-    return wasListed && standing.kind !== 'listed';
+    if (state.kind === 'listed' && !wasListed && needsOwner && this.#ownerSent) this.ownership = 'refused';
+    const length = state.kind === 'unknown' ? -1 : entriesOf(list).length;
+    if (length !== this.#length.value) this.#length = { value: length, since: clock.now };
+    this.ahead = state.kind !== 'listed' && ownPod ? podsAhead(ownPod, pods, list, this.#rules.slots) : 0;
+    if (state.kind === 'listed') this.held = state.index;
+
+    const actions = this.#checkWatch(facts, clock);
+    if (!wasListed || state.kind === 'listed' || this.leaving) return actions;
+    const message = `this node's entry in ${this.#rules.title} was removed or changed by somebody else`;
+    return [...actions, { kind: 'notify', notice: { type: 'Warning', reason: 'EntryLost', message } }];
   }
 
-  leave(): void {
-    this.leaving ??= { refusedAt: -Infinity, relisted: false };
-    this.pacing.endBackoff();
+  /** The writes that are due, the most important first. `ready` is what the entry should say. */
+  requests(facts: Facts, ready: boolean, dead: DeadEntries, clock: Clock): Request[] {
+    const writes = this.leaving ? this.#removal(facts, clock) : this.#writes(facts, ready, dead, clock);
+    return writes.map((write) => requestFor(write, facts.list));
   }
 
-  plan(situation: Situation, ready: boolean, dead: DeadEntries, clock: Clock): ListPlan {
-    const { pacing, leaving } = this;
-    const { list } = situation;
-    if (ready !== this.#ready) {
-      pacing.hurry(clock.now);
-      this.#writes = new Repeats(FIGHT);
+  /** Whether the list is known to have no entry of this daemon's. */
+  isGone(facts: Facts): boolean {
+    return facts.list.kind !== 'unknown' && !this.#entryToRemove(facts) && facts.listedAt >= this.#doubtedAt;
+  }
+
+  writeEnded({ write, version }: ListRequest, { outcome, undone }: Ending, now: number): Action[] {
+    // A server that asks us to wait must not be sent a list instead.
+    const mayHaveChanged =
+      outcome.kind === 'failed'
+        ? outcome.retryAfterMs <= 0
+        : outcome.kind !== 'forbidden' && outcome.kind !== 'throttled';
+    if (mayHaveChanged) this.awaited ??= { version, until: now + WATCH_PATIENCE_MS };
+    if (write.kind === 'leave' && outcome.kind === 'conflict') this.#removalConflictAt = now;
+    if ('owner' in write) this.#joinEnded(write.owner, outcome.kind, now);
+    if (outcome.kind !== 'applied') return [];
+    if ('dead' in write && write.dead) return [deadNotice(write.dead, write.kind === 'mark-dead')];
+    if (undone !== UNDOINGS_BEFORE_WARNING || write.kind === 'leave') return [];
+    const message = `a webhook or a controller keeps undoing this node's entry in ${this.#rules.title}, which is now written more slowly`;
+    return [{ kind: 'notify', notice: { type: 'Warning', reason: 'EntryUndone', message } }];
+  }
+
+  /** Lists again if the watch has not shown the result of a write, or if we might otherwise leave an entry behind. */
+  #checkWatch({ list, listedAt }: Facts, clock: Clock): Action[] {
+    if (this.awaited?.version !== versionOf(list)) this.awaited = undefined;
+    const overdue = this.awaited !== undefined && clock.reached(this.awaited.until);
+    if (overdue) this.awaited = undefined;
+    const unsure = this.leaving && listedAt < this.#doubtedAt && !this.#relistedToLeave;
+    this.#relistedToLeave ||= unsure;
+    return overdue || unsure ? [{ kind: 'relist', watch: 'list' }] : [];
+  }
+
+  #joinEnded(withOwner: boolean, outcome: Ending['outcome']['kind'], now: number): void {
+    if (outcome === 'failed') {
+      this.#doubtedAt = now;
+      this.#relistedToLeave = false;
     }
-    this.#ready = ready;
-    const plan: ListPlan = { write: undefined, relist: false, left: false };
-    if (list.kind === 'unknown') return plan;
-
-    const version = list.kind === 'stored' ? list.version : 'absent';
-    plan.relist = pacing.isCopyOverdue(version, clock);
-    const next = leaving ? this.#removal(situation, leaving.refusedAt) : this.#nextWrite(situation, dead, clock);
-    if (next && clock.reached(Math.max(next.notBefore ?? -Infinity, pacing.permittedAt))) {
-      pacing.begin(version);
-      plan.write = next.write;
-    }
-    if (next || pacing.inFlight) return plan;
-
-    pacing.trouble = undefined;
-    if (leaving) {
-      plan.left = situation.listedAt >= this.#doubtedAt;
-      plan.relist ||= !plan.left && !leaving.relisted;
-      leaving.relisted ||= plan.relist;
-    }
-    return plan;
+    this.#ownerSent ||= outcome === 'applied' && withOwner;
+    if (outcome === 'forbidden' && withOwner) this.ownership = 'doubted';
+    else if (this.ownership === 'doubted' && outcome === 'applied') this.ownership = 'refused';
+    else if (this.ownership === 'doubted' && outcome === 'forbidden') this.ownership = 'wanted';
   }
 
-  /** True, once in a fight, if the entry keeps being undone. */
-  settle(write: ListWrite, outcome: WriteOutcome, now: number): boolean {
-    const { trouble } = this.pacing;
-    this.pacing.settle(outcome, now);
-    if (write.kind === 'leave' && outcome.kind === 'refused' && this.leaving) this.leaving.refusedAt = now;
-    if ('owner' in write) this.#settleJoin(write, outcome, trouble, now);
-    if (outcome.kind !== 'applied' || !('entry' in write || write.kind === 'set-status')) return false;
-
-    const ready = 'entry' in write ? write.entry.ready : write.ready;
-    if (ready) this.#flaps.calmSince = now;
-    else if (write.kind === 'set-status') this.#flaps.note(now);
-    if (ready !== this.#ready) return false;
-    this.#writes.note(now);
-    return this.#writes.count === WRITES_BEFORE_WARNING;
-  }
-
-  #settleJoin(write: { owner: boolean }, outcome: WriteOutcome, trouble: string | undefined, now: number): void {
-    if (outcome.kind === 'failed') this.#doubtedAt = now;
-    this.#ownerSent ||= outcome.kind === 'applied' && write.owner;
-    if (outcome.kind === 'forbidden' && write.owner) {
-      this.ownership = 'doubted';
-      // No trouble yet: the next write shows whether the owner reference was the cause.
-      this.pacing.trouble = trouble;
-      this.pacing.endBackoff();
-    } else if (this.ownership === 'doubted') {
-      if (outcome.kind === 'applied') this.ownership = 'refused';
-      if (outcome.kind === 'forbidden') this.ownership = 'wanted';
-    }
-  }
-
-  #needsOwner({ list, ownPod }: Situation): boolean {
+  #needsOwner({ list, ownPod }: Facts): boolean {
     const owns = list.kind === 'stored' && list.owners.includes(ownPod?.uid ?? '');
     return this.#rules.store === 'clique' && this.ownership === 'wanted' && !owns;
   }
 
-  #nextWrite(situation: Situation, { mark, remove }: DeadEntries, clock: Clock): TimedWrite | undefined {
-    const { standing } = this;
+  #writes(facts: Facts, ready: boolean, { mark, remove }: DeadEntries, clock: Clock): ListWrite[] {
+    const { state } = this;
     const { self, slots } = this.#rules;
-    const ready = this.#ready;
-    const owner = this.#needsOwner(situation);
+    const owner = this.#needsOwner(facts);
     const entryAt = (index: number): Entry => ({ ...self, index, ready: ready && index === this.held });
-    // Only an unlisted node can stand before a list that does not exist.
-    const list = situation.list as StoredList;
-    const rewriteAt = this.#writes.nextAt;
-    const returnAt = Math.max(this.#losses.nextAt, rewriteAt);
-    const marking: TimedWrite | undefined = mark && { write: { kind: 'mark-dead', list, dead: mark } };
+    // In every state but `unknown` and `unlisted`, the list exists.
+    const list = facts.list as StoredList;
+    const aboutDead: ListWrite[] = [];
+    if (remove) aboutDead.push({ kind: 'remove-dead', list, dead: remove });
+    if (mark) aboutDead.push({ kind: 'mark-dead', list, dead: mark });
 
-    switch (standing.kind) {
+    switch (state.kind) {
       case 'unknown':
-        return undefined;
+        return [];
       case 'listed':
-        if (
-          standing.own.ready !== ready &&
-          clock.reached(Math.max(rewriteAt, ready ? this.#flaps.nextAt : -Infinity))
-        ) {
-          return { write: { kind: 'set-status', list, own: standing.own, ready } };
-        }
-        return remove ? { write: { kind: 'remove-dead', list, dead: remove } } : marking;
-      case 'outdated': {
-        const write: ListWrite = { kind: 'take-over', list, old: standing.own, entry: entryAt(standing.index), owner };
-        return { write, notBefore: returnAt };
-      }
+        if (state.own.ready === ready) return aboutDead;
+        return [{ kind: 'set-status', list, own: state.own, ready }, ...aboutDead];
+      case 'outdated':
+        return [{ kind: 'take-over', list, old: state.own, entry: entryAt(state.index), owner }];
       case 'unlisted': {
-        const entry = entryAt(standing.slot.index);
-        const waitMs = joinWait(this.ahead, situation.latencyMs) + (standing.slot.lastResort ? RETURN_GRACE_MS : 0);
-        const notBefore = Math.max(this.#length.since + waitMs, returnAt);
-        if (situation.list.kind === 'absent') return { write: { kind: 'create', entry, owner }, notBefore };
-        return { write: { kind: 'join', list, entry, owner, stale: standing.own }, notBefore };
+        const entry = entryAt(state.slot.index);
+        const waitMs = joinWait(this.ahead, facts.latencyMs) + (state.slot.lastResort ? RETURN_GRACE_MS : 0);
+        if (!clock.reached(this.#length.since + waitMs)) return [];
+        if (facts.list.kind === 'absent') return [{ kind: 'create', entry, owner }];
+        return [{ kind: 'join', list, entry, owner, stale: state.own }];
       }
       case 'full': {
-        if (!remove) return marking;
-        const { index = -1 } = remove;
+        const index = remove?.index ?? -1;
         const sharers = list.entries.filter((entry) => entry.clique === self.clique && entry.index === index);
-        if (index < 0 || index >= slots || sharers.length > 1) {
-          return { write: { kind: 'remove-dead', list, dead: remove } };
-        }
+        if (!remove || index < 0 || index >= slots || sharers.length > 1) return aboutDead;
         // One write, so that the domain never looks whole without either of the two.
-        return { write: { kind: 'join', list, entry: entryAt(index), owner, stale: standing.own, dead: remove } };
+        return [{ kind: 'join', list, entry: entryAt(index), owner, stale: state.own, dead: remove }];
       }
     }
   }
 
-  #removal(situation: Situation, refusedAt: number): TimedWrite | undefined {
-    const { self } = this.#rules;
-    const { list } = situation;
-    if (list.kind !== 'stored') return undefined;
-    const own = list.entries.find(({ node }) => node === self.node);
-    if (!own) return undefined;
-    // Another address is a predecessor's if we never got as far as replacing it, and otherwise a successor's.
-    if (!hasOwnAddress(own, self) && (this.held !== undefined || hasSuccessor(situation, self))) return undefined;
-    const notBefore = refusedAt + leaveWait(list.entries.indexOf(own), list.entries.length);
-    return { write: { kind: 'leave', list, own }, notBefore };
+  #removal(facts: Facts, clock: Clock): ListWrite[] {
+    const { list } = facts;
+    const own = this.#entryToRemove(facts);
+    if (!own || list.kind !== 'stored') return [];
+    const due = clock.reached(this.#removalConflictAt + leaveWait(list.entries.indexOf(own), list.entries.length));
+    return due ? [{ kind: 'leave', list, own }] : [];
   }
+
+  #entryToRemove(facts: Facts): Entry | undefined {
+    const { self } = this.#rules;
+    const own = entriesOf(facts.list).find(({ node }) => node === self.node);
+    if (!own || hasOwnAddress(own, self)) return own;
+    // Another address is a predecessor's if we never got as far as replacing it, and otherwise a successor's.
+    return this.held === undefined && !hasSuccessor(facts, self) ? own : undefined;
+  }
+}
+
+export function versionOf(list: MemberList): string {
+  return list.kind === 'stored' ? list.version : list.kind;
+}
+
+function requestFor(write: ListWrite, list: MemberList): ListRequest {
+  const request = { kind: 'write-list', subject: LIST, write, version: versionOf(list), essential: true } as const;
+  if (write.kind === 'leave') return { ...request, urgent: true };
+  if (write.kind === 'mark-dead' || write.kind === 'remove-dead') {
+    return { ...request, goal: { name: `${write.kind} ${write.dead.node}`, slowestMs: SLOWEST_MARK_MS } };
+  }
+  const ready = 'entry' in write ? write.entry.ready : write.ready;
+  const goal = { name: ready ? 'Ready' : 'NotReady', slowestMs: SLOWEST_RETURN_MS };
+  // While IMEX keeps turning unready, only Ready waits, so the entry errs on the safe side.
+  return { ...request, goal, urgent: write.kind === 'set-status' && !ready };
+}
+
+function deadNotice({ node, index }: Entry, marked: boolean): Action {
+  const [reason, message] = marked
+    ? [
+        'MemberMarkedNotReady',
+        `marked ${quoted(node)} NotReady: its pod is unready or missing, and its peer port has accepted no connection for 10 s`,
+      ]
+    : [
+        'MemberRemoved',
+        `removed ${quoted(node)} from index ${index}: it has been declared dead, its address is silent, and this node replaces it`,
+      ];
+  return { kind: 'notify', notice: { type: 'Warning', reason, message, about: node } };
 }

@@ -1,38 +1,40 @@
 import type { NodeView } from '../../supervisor/core/node-view.ts';
+import type { Annotations, Answer, Request } from './actions.ts';
+import type { EntryState, MembershipRules } from './entry-state.ts';
+import {
+  hasNews,
+  INDEX_ANNOTATION,
+  parsePodReport,
+  REPORT_ANNOTATION,
+  reportOf,
+  vouchesFor,
+  type PodReport,
+} from './pod-report.ts';
 import type { PodFacts } from './pod.ts';
-import { INDEX_ANNOTATION, parsePodReport, REPORT_ANNOTATION, type PodReport } from './pod-report.ts';
-import { RETURN_DELAY } from '../../timing.ts';
-import type { WriteOutcome } from './list-write.ts';
-import { Repeats, type Clock } from './pacing.ts';
-import { hasNews, reportOf, vouchesFor } from './report.ts';
-import type { MembershipRules, Standing } from './standing.ts';
+import { SLOWEST_RETURN_MS, type Clock } from './timing.ts';
 
-/** The pods tell a joiner its turn and the noted indices, but a join is safe without them. */
+/** The writer's subject for the annotations. */
+export const ANNOTATIONS = "the pod's annotations";
+export const LABEL_REQUEST: Request = {
+  kind: 'label-pod',
+  subject: "the pod's label",
+  goal: { name: 'labelled', slowestMs: SLOWEST_RETURN_MS },
+};
+
 const PODS_PATIENCE_MS = 3000;
 const POD_IP_PATIENCE_MS = 5000;
 const SHORTEST_READ_PERIOD_MS = 5000;
-/** Against a webhook or a controller that takes off what this daemon puts on its pod. */
-const RELABELLING = { ...RETURN_DELAY, free: 2, forgetMs: 60_000 };
-const REANNOTATING = { firstMs: 2000, longestMs: 60_000, free: 1, forgetMs: 120_000 };
+const SLOWEST_ANNOTATION_MS = 60_000;
+const ANNOTATION_PACE = { gapMs: 1000, forbiddenPauseMs: 30_000 };
 
-/** Null for one that should not be there. */
-export type Annotations = Record<string, string | null>;
-
-export interface AnnotationsWrite {
-  annotations: Annotations;
-  /** `now`: the entry waits for it. `soon`: a job's gate does. `quiet`: it can wait until the list is quiet. */
-  when: 'now' | 'soon' | 'quiet';
-  /** The start of the IMEX whose connections it publishes. */
-  vouchesFor?: string | undefined;
-}
-
-export interface PodPlan {
-  /** The pod needs its clique label. To be answered by `labelled` or `labelFailed`. */
-  label: boolean;
-  /** If it is sent, `annotating` is to be told, and then `annotated` or `annotationFailed`. */
-  annotate: AnnotationsWrite | undefined;
-  /** Ask the server for the pod. */
-  readOwnPod: boolean;
+export interface ReportInput {
+  view: NodeView;
+  /** Annotations to keep beside the index and the report. */
+  further: Annotations;
+  /** More members are about to join. */
+  forming: boolean;
+  /** A report that nobody waits for is held until then. */
+  quietAt: number;
 }
 
 /** The daemon's own pod: its clique label, which comes before any join, and the annotations that it keeps. */
@@ -40,16 +42,15 @@ export class OwnPod {
   /** As last seen. */
   facts: PodFacts | undefined;
   label: { kind: 'due'; failure?: string } | { kind: 'set'; at: number };
+  /** The report that the pod has. */
+  report: PodReport | undefined;
   readonly #rules: MembershipRules;
   #watched: boolean;
   #index: string | null | undefined;
-  #parsed: { text: string | undefined; report: PodReport | undefined } = { text: undefined, report: undefined };
-  /** What writes vouch for that the pod may have without our knowing. */
+  /** The pod may have these reports without our knowing. Each is named by the IMEX that it vouches for. */
   #unsure: { inFlight?: string | undefined; unanswered?: string | undefined } = {};
+  /** When the last read of the pod ended, or when reads became necessary. */
   #readAt = Infinity;
-  readonly #labels = new Repeats(RELABELLING);
-  /** The last annotations that were sent, and how often the server has taken the same. */
-  #sent = { text: '', times: new Repeats(REANNOTATING) };
 
   constructor(rules: MembershipRules) {
     this.#rules = rules;
@@ -67,17 +68,35 @@ export class OwnPod {
     // Either the label or the pod has been removed. Labelling again mends the first and shows the second.
     if (this.#watched && !watched && this.label.kind === 'set') this.label = { kind: 'due' };
     this.#watched = watched;
-    this.facts = own ?? this.facts;
+    if (own) this.#take(own);
   }
 
-  labelled(pod: PodFacts, now: number): void {
-    this.facts = pod;
-    this.label = { kind: 'set', at: now };
-    this.#labels.note(now);
+  observeNode(view: NodeView, state: EntryState, now: number): void {
+    // The index stays noted while the entry is being written again.
+    if (state.kind === 'listed') this.#index = String(state.index);
+    if (state.kind === 'full') this.#index = null;
+    const mayBeSuspected = state.kind === 'listed' && this.#rules.deadMemberTimeoutMs > 0 && !view.serving;
+    this.#readAt = mayBeSuspected ? Math.min(this.#readAt, now) : Infinity;
   }
 
-  labelFailed(failure: string): void {
-    this.label = { kind: 'due', failure };
+  began(request: Request): void {
+    if (request.kind === 'annotate-pod') this.#unsure.inFlight = request.vouchesFor;
+  }
+
+  ended({ kind }: Request, { outcome, pods: [pod] = [] }: Answer, now: number): void {
+    if (kind === 'read-own-pod') {
+      if (this.#readAt < Infinity) this.#readAt = now;
+      return;
+    }
+    if (pod) this.#take(pod);
+    if (kind === 'label-pod') {
+      this.label = outcome.kind === 'applied' ? { kind: 'set', at: now } : { kind: 'due', failure: outcome.message };
+    } else if (outcome.kind === 'applied') {
+      this.#unsure = {};
+    } else {
+      const { inFlight, unanswered } = this.#unsure;
+      this.#unsure = { unanswered: unanswered ?? (outcome.kind === 'failed' ? inFlight : undefined) };
+    }
   }
 
   /** Why the daemon may not take an entry yet. */
@@ -93,15 +112,29 @@ export class OwnPod {
 
   /** Whether the pod may say that an IMEX is connected which is no longer the one that runs. */
   hasStaleEvidence({ child }: NodeView): boolean {
-    const vouched = [vouchesFor(this.#report), this.#unsure.inFlight, this.#unsure.unanswered];
+    const vouched = [vouchesFor(this.report), this.#unsure.inFlight, this.#unsure.unanswered];
     return vouched.some((startedAt) => startedAt !== undefined && startedAt !== child?.startedAt);
   }
 
-  /** `forming` means that more members are about to join. */
-  plan(view: NodeView, standing: Standing, further: Annotations, forming: boolean, clock: Clock): PodPlan {
-    // The index stays noted while the entry is being written again.
-    if (standing.kind === 'listed') this.#index = String(standing.index);
-    if (standing.kind === 'full') this.#index = null;
+  requests(input: ReportInput, clock: Clock): Request[] {
+    // A member that can be suspected must learn of that in time, even if its watch has stalled.
+    const readPeriodMs = Math.max(this.#rules.deadMemberTimeoutMs / 3, SHORTEST_READ_PERIOD_MS);
+    const read: Request = { kind: 'read-own-pod', subject: 'the own pod' };
+    return [
+      ...(this.label.kind === 'due' ? [LABEL_REQUEST] : []),
+      ...this.#annotate(input),
+      ...(clock.reached(this.#readAt + readPeriodMs) ? [read] : []),
+    ];
+  }
+
+  /** Newcomers keep away from a noted index, so a daemon that has left removes the note, unless its pod goes too. */
+  requestsAfterLeaving(): Request[] {
+    const annotations = { [INDEX_ANNOTATION]: null };
+    if (this.facts?.terminating || !this.#differs(annotations)) return [];
+    return [{ kind: 'annotate-pod', subject: ANNOTATIONS, annotations, vouchesFor: undefined }];
+  }
+
+  #annotate({ view, further, forming, quietAt }: ReportInput): Request[] {
     const report = reportOf(view);
     const annotations = {
       ...(this.#index !== undefined && { [INDEX_ANNOTATION]: this.#index }),
@@ -109,58 +142,23 @@ export class OwnPod {
       [REPORT_ANNOTATION]: JSON.stringify(report),
     };
     const stale = this.hasStaleEvidence(view);
-    const due =
-      (stale || this.#unsure.unanswered !== undefined || this.#differs(annotations)) &&
-      (JSON.stringify(annotations) !== this.#sent.text || clock.reached(this.#sent.times.nextAt));
-    const when = stale ? 'now' : due && hasNews(this.#report, view, forming) ? 'soon' : 'quiet';
-    return {
-      label: this.label.kind === 'due' && clock.reached(this.#labels.nextAt),
-      annotate: due ? { annotations, when, vouchesFor: vouchesFor(report) } : undefined,
-      readOwnPod: this.#isReadDue(standing.kind === 'listed' && !view.serving, clock),
+    if (!stale && this.#unsure.unanswered === undefined && !this.#differs(annotations)) return [];
+    const request: Request = {
+      kind: 'annotate-pod',
+      subject: ANNOTATIONS,
+      annotations,
+      vouchesFor: vouchesFor(report),
+      goal: { name: JSON.stringify(annotations), slowestMs: SLOWEST_ANNOTATION_MS },
     };
+    // The entry stays NotReady until stale evidence is gone.
+    if (stale) return [{ ...request, urgent: true }];
+    return [{ ...request, ...ANNOTATION_PACE, heldUntil: hasNews(this.report, view, forming) ? -Infinity : quietAt }];
   }
 
-  /** While the index is noted, newcomers keep away from it. So the note goes after the entry, unless the pod goes too. */
-  lastPlan(left: boolean): PodPlan {
-    const annotations = { [INDEX_ANNOTATION]: null };
-    const due = left && !this.facts?.terminating && this.#differs(annotations);
-    return { label: false, annotate: due ? { annotations, when: 'now' } : undefined, readOwnPod: false };
-  }
-
-  annotating({ annotations, vouchesFor }: AnnotationsWrite): void {
-    const text = JSON.stringify(annotations);
-    if (text !== this.#sent.text) this.#sent = { text, times: new Repeats(REANNOTATING) };
-    this.#unsure.inFlight = vouchesFor;
-  }
-
-  /** With the pod that the server has answered. */
-  annotated(pod: PodFacts, now: number): void {
+  #take(pod: PodFacts): void {
+    const text = pod.annotations[REPORT_ANNOTATION];
+    if (text !== this.facts?.annotations[REPORT_ANNOTATION]) this.report = parsePodReport(text);
     this.facts = pod;
-    this.#unsure = {};
-    this.#sent.times.note(now);
-  }
-
-  annotationFailed({ kind }: WriteOutcome): void {
-    const { inFlight, unanswered } = this.#unsure;
-    this.#unsure = { unanswered: unanswered ?? (kind === 'failed' ? inFlight : undefined) };
-  }
-
-  /** A member whose probes fail can be suspected, and must learn of that in time even if its watch has gone silent. */
-  #isReadDue(unwell: boolean, clock: Clock): boolean {
-    const { deadMemberTimeoutMs } = this.#rules;
-    const due = unwell && clock.reached(this.#readAt);
-    if (!unwell || deadMemberTimeoutMs === 0) this.#readAt = Infinity;
-    else if (due || this.#readAt === Infinity) {
-      this.#readAt = clock.now + Math.max(deadMemberTimeoutMs / 3, SHORTEST_READ_PERIOD_MS);
-      clock.reached(this.#readAt);
-    }
-    return due;
-  }
-
-  get #report(): PodReport | undefined {
-    const text = this.facts?.annotations[REPORT_ANNOTATION];
-    if (text !== this.#parsed.text) this.#parsed = { text, report: parsePodReport(text) };
-    return this.#parsed.report;
   }
 
   #differs(wanted: Annotations): boolean {

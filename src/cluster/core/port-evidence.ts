@@ -3,14 +3,14 @@ import {
   MEMBER_PROBE_PERIOD_MS,
   PORT_EVIDENCE_GAP_MS,
   PORT_EVIDENCE_MS,
-} from '../../timing.ts';
-import type { Clock } from './pacing.ts';
+  type Clock,
+} from './timing.ts';
 
 export type PortState = 'accepted' | 'refused' | 'silent' | 'unknown';
 
 export interface Probe {
   node: string;
-  /** Tells a result for this spell of unreadiness from one for an earlier spell or pod. */
+  /** Tells a result for this period of unreadiness from one for an earlier period or pod. */
   key: string;
   address: string;
   startedAt: number;
@@ -48,11 +48,12 @@ export class PortEvidence {
     this.#nextProbeAt = now + MEMBER_PROBE_PERIOD_MS;
   }
 
-  /** True when a probe is due, which then counts as begun. */
-  beginProbe(clock: Clock): boolean {
-    if (!clock.reached(this.#nextProbeAt)) return false;
+  isProbeDue(clock: Clock): boolean {
+    return clock.reached(this.#nextProbeAt);
+  }
+
+  probeBegan(): void {
     this.#nextProbeAt = Infinity;
-    return true;
   }
 
   probeSoon(now: number): void {

@@ -2,8 +2,8 @@ import { entriesOf, type Entry } from './entry.ts';
 import type { PodFacts } from './pod.ts';
 import { REPLACED_ANNOTATION, REPORT_ANNOTATION } from './pod-report.ts';
 import { suspicionOf } from './suspicion.ts';
-import type { Annotations } from './own-pod.ts';
-import type { Situation, Standing } from './standing.ts';
+import type { Annotations } from './actions.ts';
+import type { EntryState, Facts } from './entry-state.ts';
 
 const FOUND_UNREADY_ANNOTATION = 'compute-domain-daemon/found-unready';
 
@@ -13,29 +13,29 @@ const FOUND_UNREADY_ANNOTATION = 'compute-domain-daemon/found-unready';
  * with a node missing would look whole.
  */
 export class Replacement {
-  /** Those spells of unreadiness. They are noted as they were seen, because no two machines' clocks are compared. */
+  /** The members that were unready when this pod came, by `unreadyKey`. No two machines' clocks are compared. */
   #found: string[] | undefined;
   #replaced: string | undefined;
 
-  observe({ list, cliquePods, ownPod }: Situation): void {
+  observe({ list, cliquePods, ownPod }: Facts): void {
     if (!cliquePods || !ownPod || list.kind === 'unknown') return;
     const { annotations, uid } = ownPod;
     const isListed = ({ node }: PodFacts): boolean => entriesOf(list).some((entry) => entry.node === node);
     const unready = cliquePods.filter((pod) => !pod.ready);
     this.#found ??= foundAtStart(ownPod, unready.filter(isListed), entriesOf(list));
-    this.#found = this.#found.filter((spell) => unready.some((pod) => spellOf(pod) === spell));
+    this.#found = this.#found.filter((key) => unready.some((pod) => unreadyKey(pod) === key));
     // The reservation says who has replaced a member, whatever the answer to the removal was.
     this.#replaced ??=
       annotations[REPLACED_ANNOTATION] ??
       unready.find((pod) => suspicionOf(pod)?.replacement === uid && !isListed(pod))?.node;
   }
 
-  replaces(pod: PodFacts, { kind }: Standing): boolean {
+  replaces(pod: PodFacts, { kind }: EntryState): boolean {
     if (kind !== 'listed') return kind === 'full';
-    return (this.#replaced ?? pod.node) === pod.node && (this.#found?.includes(spellOf(pod)) ?? false);
+    return (this.#replaced ?? pod.node) === pod.node && (this.#found?.includes(unreadyKey(pod)) ?? false);
   }
 
-  /** For a later daemon in this pod. The spells go out with the first report, and are never written again. */
+  /** What a later daemon in this pod must know. The unready members are written once, with the first report. */
   annotations(ownPod: PodFacts | undefined): Annotations {
     const isFirst = ownPod?.annotations[REPORT_ANNOTATION] === undefined;
     return {
@@ -51,9 +51,10 @@ function foundAtStart(ownPod: PodFacts, unready: readonly PodFacts[], entries: r
   if (annotations[REPORT_ANNOTATION] !== undefined) return annotations[FOUND_UNREADY_ANNOTATION]?.split(',') ?? [];
   // One that takes over its node's entry adds no node to the domain.
   const succeeds = entries.some((entry) => entry.node === node && !addresses.includes(entry.address));
-  return succeeds ? [] : unready.filter((pod) => pod.createdAt < createdAt).map(spellOf);
+  return succeeds ? [] : unready.filter((pod) => pod.createdAt < createdAt).map(unreadyKey);
 }
 
-function spellOf({ uid, readySince }: PodFacts): string {
+/** Names one period in which one pod is unready. */
+function unreadyKey({ uid, readySince }: PodFacts): string {
   return `${uid}@${readySince ?? ''}`;
 }

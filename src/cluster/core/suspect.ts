@@ -1,26 +1,23 @@
 import type { Entry } from './entry.ts';
 import type { PodFacts } from './pod.ts';
-import { suspicionOf, type Suspicion } from './suspicion.ts';
-import { backoff, PORT_EVIDENCE_MS, RESERVATION_FRESH_MS, RESERVATION_PATIENCE_MS } from '../../timing.ts';
-import { Repeats, type Clock } from './pacing.ts';
+import { suspicionOf, type Suspicion, type SuspicionWrite } from './suspicion.ts';
+import { backoff } from '../../timing.ts';
+import { PORT_EVIDENCE_MS, RESERVATION_FRESH_MS, RESERVATION_PATIENCE_MS, type Clock } from './timing.ts';
 import { PortEvidence } from './port-evidence.ts';
-import type { SuspicionWrite } from './suspicion-write.ts';
 
 /**
- * The timeout is served in parts. Each ends with a write that tests the suspicion and changes nothing, the last with
- * the declaration. So time counts only while the server takes the kind of write with which the member would object.
+ * The timeout runs in parts. Each ends with a write that tests the suspicion and changes nothing, and the last ends with
+ * the declaration. So time counts only while the server accepts the kind of write with which the member would object.
  */
 const TIMEOUT_PARTS = 4;
 /** Members act in the order of their indices, so that one write is usually enough. */
 const SUSPICION_TURN_MS = 100;
 const MARK_TURN_MS = 1000;
-/** After others have contradicted this daemon's probes. */
+/** How long this daemon waits to act again after others have contradicted its probes. */
 const SUSPECT_AGAIN = { firstMs: 2000, longestMs: 30_000 };
 const MARK_AGAIN = { firstMs: 45_000, longestMs: 120_000 };
-/** Against a webhook that lets no mark through. */
-const MARKS = { free: 1, firstMs: 2000, longestMs: 60_000, forgetMs: 120_000 };
 
-/** This daemon, as the one who looks. */
+/** This daemon, as it judges a suspect. */
 export interface Observer {
   node: string;
   /** How many members with a Ready pod have a lower index. */
@@ -34,12 +31,11 @@ export class Suspect {
   readonly key: string;
   readonly address: string;
   readonly ports: PortEvidence;
-  readonly marks = new Repeats(MARKS);
   entry: Entry;
   pod: PodFacts | undefined;
   suspicion: Suspicion | undefined;
   #seenAt = Infinity;
-  #served = { parts: 0, at: Infinity };
+  #elapsed = { parts: 0, at: Infinity };
   /** When the reservation last changed hands, and when the server last confirmed it as ours. */
   #reservation = { seenAt: Infinity, confirmedAt: -Infinity };
 
@@ -53,7 +49,7 @@ export class Suspect {
   observe(entry: Entry, pod: PodFacts | undefined, inContact: boolean, now: number): void {
     const before = this.suspicion;
     const suspicion = pod && suspicionOf(pod);
-    // Only its own daemon writes Ready. That is how one that knows nothing of suspicions objects.
+    // Only a member's own daemon writes Ready, so that is a sign of life, also from a Go daemon.
     const wroteReady = entry.ready && !this.entry.ready;
     if (wroteReady) this.ports.aliveAt = now;
     // A refutation speaks against silence only. A port that refuses still shows that no IMEX runs.
@@ -63,8 +59,8 @@ export class Suspect {
       this.#seenAt = now;
       this.ports.probeSoon(now);
     }
-    if (suspicion?.id !== before?.id || !inContact) this.#served = { parts: 0, at: inContact ? now : Infinity };
-    else if (this.#served.at === Infinity) this.#served = { parts: 0, at: now };
+    if (suspicion?.id !== before?.id || !inContact) this.#elapsed = { parts: 0, at: inContact ? now : Infinity };
+    else if (this.#elapsed.at === Infinity) this.#elapsed = { parts: 0, at: now };
     if (suspicion?.id !== before?.id || suspicion?.replacement !== before?.replacement) {
       this.#reservation = { seenAt: now, confirmedAt: -Infinity };
     }
@@ -94,7 +90,7 @@ export class Suspect {
       const raised = { id: String(pod.version), by: node, unreadySince: pod.readySince ?? '', dead: false };
       return clock.reached(due) ? { kind: 'suspect', pod, suspicion: raised } : undefined;
     }
-    const { parts, at } = this.#served;
+    const { parts, at } = this.#elapsed;
     if (!clock.reached(at + timeoutMs / TIMEOUT_PARTS + (parts === 0 ? turnMs : 0))) return undefined;
     const dead = parts + 1 >= TIMEOUT_PARTS;
     return { kind: dead ? 'declare' : 'confirm', pod, suspicion: { ...suspicion, dead } };
@@ -102,9 +98,9 @@ export class Suspect {
 
   /** `sentAt` is when the write left. */
   settle(write: SuspicionWrite, applied: boolean, sentAt: number, now: number): void {
-    if (!applied) this.#served = { parts: 0, at: now };
-    else if (write.kind === 'confirm' && sentAt >= this.#served.at) {
-      this.#served = { parts: this.#served.parts + 1, at: now };
+    if (!applied) this.#elapsed = { parts: 0, at: now };
+    else if (write.kind === 'confirm' && sentAt >= this.#elapsed.at) {
+      this.#elapsed = { parts: this.#elapsed.parts + 1, at: now };
     } else if (write.kind === 'reserve' && write.suspicion.id === this.suspicion?.id) {
       this.suspicion = write.suspicion;
       this.#reservation = { seenAt: now, confirmedAt: now };
@@ -120,9 +116,7 @@ export class Suspect {
       at + backoff(count, MARK_AGAIN),
       this.#isUnrefuted ? this.#seenAt + PORT_EVIDENCE_MS : Infinity,
     );
-    return clock.reached(
-      Math.max(this.ports.unacceptingAt(clock.now), trustedAt, this.marks.nextAt) + rank * MARK_TURN_MS,
-    );
+    return clock.reached(Math.max(this.ports.unacceptingAt(clock.now), trustedAt) + rank * MARK_TURN_MS);
   }
 
   /** Whether the replacement with this pod may remove it, once it has reserved that. */

@@ -5,7 +5,7 @@ import { entry, pod, Transcript } from './transcript.ts';
 function arriving(pods, slots = 18) {
   const t = new Transcript({ slots });
   t.pods.push(...pods);
-  return t.see(entry('z', 0)).membership.arrivals.count;
+  return t.see(entry('z', 0)).membership.observation.arriving;
 }
 
 test("the clique's pods without an entry are expected, as far as there are slots", () => {
@@ -28,14 +28,11 @@ test('a pod that is going, stuck, much older than the newest or a former member 
 
 test('unlabelled pods are looked for once after a join, and only for the sake of a signal', () => {
   const t = new Transcript().see(entry('z', 0), entry('a', 1));
-  const { arrivals } = t.membership;
-  assert.equal(t.turn().lookForArrivals, false);
+  assert.equal(t.until('list-unlabelled-pods'), undefined);
   t.view.signalPending = true;
-  assert.equal(t.turn().lookForArrivals, true);
-  arrivals.looked([pod('b', { clique: undefined })]);
-  assert.deepEqual([t.turn().lookForArrivals, arrivals.count], [false, 1]);
-  assert.deepEqual(
-    [t.see(entry('z', 0), entry('a', 1), entry('b', 2)).turn().lookForArrivals, arrivals.count],
-    [false, 0],
-  );
+  assert.ok(t.until('list-unlabelled-pods'));
+  t.end('list-unlabelled-pods', 'applied', { pods: [pod('b', { clique: undefined })] });
+  assert.deepEqual([t.until('list-unlabelled-pods'), t.membership.observation.arriving], [undefined, 1]);
+  t.see(entry('z', 0), entry('a', 1), entry('b', 2));
+  assert.deepEqual([t.until('list-unlabelled-pods'), t.membership.observation.arriving], [undefined, 0]);
 });

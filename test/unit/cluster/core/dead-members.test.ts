@@ -63,7 +63,7 @@ test('a replacement that finds a member declared dead still needs 10 s of silenc
   assert.deepEqual([reached.next(), reached.suspicions], [undefined, ['200 refute a']]);
 });
 
-test('a declaration from an earlier spell of unreadiness counts for nothing', () => {
+test('a declaration from an earlier period of unreadiness counts for nothing', () => {
   const t = besideDead({}, { unreadySince: 7000 }).see(...FULL);
   assert.equal(t.setSuspicion('a', suspicion({ dead: true })).next(), '62400 join 1 a');
 });
@@ -119,7 +119,7 @@ test('a refutation that fails is tried again with backoff', () => {
   t.onSuspicion = () => 'failed';
   t.next(1000);
   assert.deepEqual(timesOf(t, 'refute'), [0, 100, 300, 700]);
-  assert.match(t.turn().troubles.api.join(), /the suspicion on pod z cannot be written/);
+  assert.match(t.membership.troubles.api.join(), /the suspicion on pod z cannot be written/);
 });
 
 test('a member that knows nothing of suspicions refutes one by writing Ready', () => {
@@ -146,7 +146,7 @@ test('a member whose peer port accepts is not marked, however unready its pod', 
 test('tug of war: a mark that a webhook undoes is written ever more slowly', () => {
   const t = besideDead();
   const mark = () => t.see(entry('z', 0), entry('a', 1, { ready: true })).next() && t.settle('applied').now;
-  assert.deepEqual(Array.from({ length: 5 }, mark), [12_000, 12_000, 14_000, 18_000, 26_000]);
+  assert.deepEqual(Array.from({ length: 5 }, mark), [12_000, 12_000, 12_200, 12_600, 13_400]);
 });
 
 test('a member whose port refuses is marked, however often this daemon refutes suspicions of it', () => {
@@ -157,7 +157,7 @@ test('a member whose port refuses is marked, however often this daemon refutes s
 });
 
 /** It has been marked, and has written Ready again. */
-function pardoned(ports) {
+function contradicted(ports) {
   const t = Object.assign(besideDead({ deadMemberTimeoutMs: 0 }), { ports });
   assert.equal(t.see(entry('z', 0), entry('a', 1, { ready: true })).next(), '12000 mark-dead a');
   return t
@@ -166,14 +166,14 @@ function pardoned(ports) {
     .see(entry('z', 0), entry('a', 1, { ready: true }));
 }
 
-test('pardon for ever: a member that wrote Ready again is left alone for a while, and not once its ports change', () => {
-  assert.equal(pardoned(SILENT).next(), '57000 mark-dead a');
+test('a member that wrote Ready again is left alone for a while, and not once its ports change', () => {
+  assert.equal(contradicted(SILENT).next(), '57000 mark-dead a');
 
-  const returned = Object.assign(pardoned(SILENT), { ports: ACCEPTED });
+  const returned = Object.assign(contradicted(SILENT), { ports: ACCEPTED });
   returned.next(15_000);
   assert.equal(Object.assign(returned, { ports: SILENT }).next(), '29000 mark-dead a');
 
-  const refusing = pardoned({ ...SILENT, peerPort: 'refused' });
+  const refusing = contradicted({ ...SILENT, peerPort: 'refused' });
   assert.equal(Object.assign(refusing, { ports: SILENT }).next(), '14000 mark-dead a');
 });
 
@@ -189,7 +189,8 @@ test('a daemon with a slot removes one dead member, whatever the answer to its w
     const t = besideTwo();
     assert.equal(t.next(), '62000 remove-dead a');
     assert.equal(t.settle(outcome).see(entry('z', 0), entry('d', 2)).next(), undefined);
-    assert.equal(t.turn().annotate.annotations['compute-domain-daemon/replaced'], 'a');
+    t.annotate();
+    assert.equal(t.annotate()['compute-domain-daemon/replaced'], 'a');
   }
 });
 
@@ -230,7 +231,7 @@ test('a daemon with a slot replaces nobody who failed after its pod came, and a 
   assert.equal(early.next(), undefined);
   assert.equal(timesOf(early, 'declare a').length, 1);
 
-  const { annotations } = besideDead().see(entry('z', 0), entry('a', 1)).turn().annotate;
+  const annotations = besideDead().see(entry('z', 0), entry('a', 1)).annotate();
   const restarted = (kept) => {
     const t = besideDead();
     t.pods[0] = pod('z', { createdAt: 5000, annotations: kept });

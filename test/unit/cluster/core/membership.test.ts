@@ -1,4 +1,4 @@
-// Transcripts of one daemon's part in a list: copies in, writes out.
+// Transcripts of one daemon's part in a list: events in, actions out.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { CLIQUE_SHAPE, listPatch } from '../../../../src/cluster/core/list-write.ts';
@@ -57,13 +57,13 @@ test('an index that another pod has noted is a last resort, and no resort while 
 test('an entry that keeps vanishing comes back Ready under its index, more slowly each time', () => {
   const t = new Transcript();
   t.ready(true);
-  const delays = Array.from({ length: 7 }, () => {
+  const delays = Array.from({ length: 10 }, () => {
     const lostAt = t.see(entry('z', 2, { ready: true })).see().now;
     assert.match(t.next(), / join 2$/);
     assert.equal(t.write.entry.ready, true);
     return t.settle('applied').now - lostAt;
   });
-  assert.deepEqual(delays, [0, 500, 1000, 2000, 4000, 8000, 8000]);
+  assert.deepEqual(delays, [0, 0, 200, 400, 800, 1600, 3200, 6400, 8000, 8000]);
 });
 
 test('peers that were wiped together with us stay in the hosts file for 15 s', () => {
@@ -85,22 +85,25 @@ test('after a write with no answer the list is read again, even if the copy now 
   const t = new Transcript().see(entry('z', 0, { ready: true }));
   t.next();
   t.settle('failed').ready(true);
-  assert.deepEqual([t.turn(0).wakeAt, t.turn(1000).relist], [1000, true]);
+  assert.deepEqual([t.next(), t.relists], [undefined, ['1000 list']]);
 });
 
-test('errors back off and honour Retry-After, but a new state does not wait behind them', () => {
+test('errors back off and honour Retry-After, but NotReady does not wait behind another write', () => {
   const t = new Transcript().see(entry('z', 0, { ready: true }));
   const times = [0, 0, 0, 30_000].map((retryAfterMs) => t.next() && t.settle('failed', { retryAfterMs }).now);
   assert.deepEqual([...times, t.next()], [0, 100, 300, 700, '30700 set-status false']);
-  t.settle('failed', { retryAfterMs: 30_000 }).see(entry('z', 0)).ready(true);
-  assert.equal(t.next(), '30700 set-status true');
+  t.settle('applied').see(entry('z', 0)).ready(true).next();
+  t.settle('failed', { retryAfterMs: 30_000 })
+    .see(entry('z', 0, { ready: true }))
+    .ready(false);
+  assert.equal(t.next(), '30700 set-status false');
 });
 
-test('a refused write is not repeated from the same copy until the list has been asked for again', () => {
+test('after a conflict, a write is not repeated from the same version until the list has been asked for again', () => {
   const t = new Transcript().see();
   t.next();
-  assert.equal(t.settle('refused').turn(999).write, undefined);
-  assert.equal(t.turn(1000).relist, true);
+  assert.deepEqual([t.settle('conflict').next(), t.relists], ['1500 join 0', ['1000 list']]);
+  assert.equal(t.settle('conflict').see(entry('a', 0)).next(), '1500 join 1');
 });
 
 test('a forbidden owner reference is dropped, unless the write is forbidden without one too', () => {
@@ -110,24 +113,26 @@ test('a forbidden owner reference is dropped, unless the write is forbidden with
     (kind) => t.next() && t.settle(kind).write.owner,
   );
   assert.deepEqual(owners, [true, false, true, false]);
-  assert.match(t.turn().troubles.owner, /does not let this pod own/);
+  t.turn();
+  assert.match(t.membership.troubles.owner, /does not let this pod own/);
 });
 
 test("leaving removes the own entry and not a successor's", () => {
   const t = new Transcript().see(entry('z', 0));
-  t.membership.leave();
+  t.step({ kind: 'leave' });
   assert.equal(t.next(), '0 leave');
-  t.settle('refused').see(entry('z', 0, { address: '10.9.9.9' }));
-  assert.equal(t.turn(0).left, true);
+  t.settle('conflict').see(entry('z', 0, { address: '10.9.9.9' }));
+  t.turn();
+  assert.equal(t.membership.phase, 'done');
   assert.deepEqual([leaveWait(17, 18), leaveWait(16, 18), leaveWait(0, 1000) < 4000], [0, 40, true]);
 });
 
 test('a join that reported failure is looked for once more before leaving', () => {
   const t = new Transcript().see();
   t.next();
-  t.settle('failed').membership.leave();
-  const { left, relist } = t.turn(0);
-  assert.deepEqual({ left, relist }, { left: false, relist: true });
+  t.settle('failed').step({ kind: 'leave' });
+  t.turn();
+  assert.deepEqual([t.membership.phase, t.relists], ['leaving', ['0 list']]);
 });
 
 test('entries that cannot be given to IMEX are skipped, each with its reason', () => {
@@ -149,26 +154,15 @@ test('entries that cannot be given to IMEX are skipped, each with its reason', (
 
 test('tug of war: a status that keeps being undone is written ever more slowly, with one warning', () => {
   const t = new Transcript();
-  const reasons = [];
-  const times = Array.from({ length: 8 }, () => {
-    t.see(entry('z', 0, { ready: true })).next();
-    reasons.push(
-      ...t
-        .settle('applied')
-        .see(entry('z', 0))
-        .turn()
-        .notices.map(({ reason }) => reason),
-    );
-    return t.now;
-  });
-  assert.deepEqual(times, [0, 0, 500, 1500, 3500, 7500, 15_500, 23_500]);
-  assert.deepEqual(reasons, ['EntryUndone']);
+  const undo = () => t.see(entry('z', 0, { ready: true })).next() && t.settle('applied').see(entry('z', 0)).now;
+  assert.deepEqual(Array.from({ length: 9 }, undo), [0, 0, 200, 600, 1400, 3000, 6200, 12_600, 20_600]);
+  assert.deepEqual(t.notices, ['EntryUndone']);
 });
 
 test('tug of war: a join that is applied and leaves no entry meets the same backoff', () => {
   const t = new Transcript();
   const times = Array.from({ length: 5 }, () => t.see().next() && t.settle('applied').now);
-  assert.deepEqual(times, [0, 0, 500, 1500, 3500]);
+  assert.deepEqual(times, [0, 0, 200, 600, 1400]);
 });
 
 test('tug of war: when IMEX flaps, Ready waits ever longer and NotReady never does', () => {
@@ -179,17 +173,9 @@ test('tug of war: when IMEX flaps, Ready waits ever longer and NotReady never do
     return t.settle('applied').now - began;
   };
   const flap = () => [waits(false), waits(true)].join(' ');
-  assert.deepEqual(Array.from({ length: 8 }, flap), [
-    '0 0',
-    '0 0',
-    '0 0',
-    '0 1000',
-    '0 2000',
-    '0 4000',
-    '0 8000',
-    '0 8000',
-  ]);
-  t.now += 6000;
+  assert.equal(Array.from({ length: 9 }, flap).join(), '0 0,0 0,0 200,0 400,0 800,0 1600,0 3200,0 6400,0 8000');
+  assert.deepEqual(t.notices, []);
+  t.now += 20_000;
   assert.equal(flap(), '0 0');
 });
 
@@ -197,10 +183,10 @@ test('tug of war: a flapping IMEX does not turn a throttled server into a storm'
   const t = new Transcript().see(entry('z', 0, { ready: true }));
   let writes = 0;
   for (let now = 0; now < 10_000; now += 50) {
-    t.write = t.ready(now % 100 > 0).turn(now).write;
-    if (t.write) writes += t.settle('throttled', { retryAfterMs: 30_000 }) && 1;
+    t.ready(now % 100 > 0).turn(now);
+    if (t.sent['write-list']) writes += t.settle('throttled', { retryAfterMs: 30_000 }) && 1;
   }
-  assert.ok(writes >= 2 && writes <= 6, `${writes} writes`);
+  assert.ok(writes === 1, `${writes} writes`);
 });
 
 test('tug of war: a webhook that takes the owner reference off costs one write and a warning', () => {
@@ -212,7 +198,8 @@ test('tug of war: a webhook that takes the owner reference off costs one write a
   assert.deepEqual([unowned().next(), t.write.owner], ['0 join 0', true]);
   t.settle('applied');
   assert.deepEqual([unowned(entry('z', 0)).next(), t.placement.kind], [undefined, 'placed']);
-  assert.match(t.turn().troubles.owner, /does not let this pod own/);
+  t.turn();
+  assert.match(t.membership.troubles.owner, /does not let this pod own/);
 });
 
 test('tug of war: of two pods for one node from the same second, exactly one takes the entry', () => {
@@ -262,9 +249,8 @@ test('adoption: the layout holds without the API server, and nothing that is tru
   const t = new Transcript({ adopted: ADOPTED }).ready(true);
   Object.assign(t, { list: { kind: 'unknown', why: 'down' }, pods: undefined });
   assert.deepEqual([t.next(), t.placement], [undefined, { kind: 'placed', layout: ADOPTED }]);
-  t.see(entry('a', 0), entry('z', 2, { ready: true })).pods = [pod('z', before.turn().annotate), pod('a')];
-  const { write, label, annotate, events } = t.turn();
-  assert.deepEqual([write, label, annotate, events], [undefined, false, undefined, []]);
+  t.see(entry('a', 0), entry('z', 2, { ready: true })).pods = [pod('z', { annotations: before.annotate() }), pod('a')];
+  assert.deepEqual([t.next(), t.sent, t.notices], [undefined, {}, []]);
 });
 
 test('adoption: after a wipe in between, the entry comes back under its index and the peers stay', () => {

@@ -7,9 +7,9 @@ const INDEX = 'compute-domain-daemon/index';
 test('a pod that has lost its label takes no entry until it is labelled again', () => {
   const t = new Transcript().see();
   t.pods = [];
-  assert.deepEqual([t.turn().label, t.next(), t.placement.message], [true, undefined, 'labelling the pod']);
-  t.membership.pod.labelled(pod('z'), t.now);
-  assert.deepEqual([t.next(), t.turn().label], ['300000 join 0', false]);
+  assert.deepEqual([t.next(), t.placement.message], [undefined, 'labelling the pod']);
+  t.end('label-pod', 'applied', { pods: [pod('z')] });
+  assert.equal(t.next(), '300000 join 0');
 });
 
 test('a join waits 3 s for the pods, and in a status 5 s for the own pod IP', () => {
@@ -20,33 +20,26 @@ test('a join waits 3 s for the pods, and in a status 5 s for the own pod IP', ()
 
 test('the index stays noted while the entry is away, and not when the slot or the daemon has gone', () => {
   const t = new Transcript();
-  assert.equal(t.see(entry('z', 2)).turn().annotate.annotations[INDEX], '2');
-  assert.equal(t.see().turn().annotate.annotations[INDEX], '2');
-  assert.equal(t.see(entry('a', 0), entry('b', 1), entry('c', 2)).turn().annotate.annotations[INDEX], null);
+  assert.equal(t.see(entry('z', 2)).annotate()[INDEX], '2');
+  assert.equal(t.see().until('annotate-pod'), undefined);
+  assert.equal(t.see(entry('a', 0), entry('b', 1), entry('c', 2)).annotate()[INDEX], null);
 
   const leaver = Object.assign(new Transcript(), { pods: [pod('z', { notes: { index: 2 } })] });
-  leaver.membership.leave();
-  assert.equal(leaver.see(entry('z', 2)).next(), '0 leave');
-  assert.equal(leaver.turn().annotate, undefined);
-  assert.deepEqual(leaver.settle('applied').see().turn().annotate.annotations, { [INDEX]: null });
+  leaver.step({ kind: 'leave' });
+  assert.deepEqual([leaver.see(entry('z', 2)).next(), Object.keys(leaver.sent)], ['0 leave', ['write-list']]);
+  assert.deepEqual(leaver.settle('applied').see().annotate(), { [INDEX]: null });
 });
 
-test('annotations that the pod has are not written again', () => {
-  const t = new Transcript().see(entry('z', 0));
-  t.pods = [pod('z', { annotations: t.turn().annotate.annotations })];
-  assert.equal(t.turn().annotate, undefined);
-});
-
-test('a lost entry is a warning and an Event, once', () => {
+test('a lost entry is told once', () => {
   const t = new Transcript().see(entry('z', 0)).see();
-  const { notices, events } = t.turn();
-  assert.deepEqual([notices.map(({ reason }) => reason), events], [['EntryLost'], notices]);
-  assert.deepEqual(t.turn().events, []);
+  t.next();
+  assert.deepEqual(t.notices, ['EntryLost']);
 });
 
 const REPORT = 'compute-domain-daemon/report';
 const withImex = (startedAt, ...words) => ({
   ready: true,
+  imexReady: true,
   serving: true,
   reason: 'IMEXReady',
   child: { startedAt },
@@ -57,14 +50,14 @@ const withImex = (startedAt, ...words) => ({
 function published(view) {
   const t = Object.assign(new Transcript(), { view });
   t.see(entry('z', 0, { ready: true }), entry('a', 1), entry('b', 2));
-  return store(t, t.turn().annotate);
+  t.annotate();
+  return t;
 }
 
-function store(t, write) {
-  t.pods = [pod('z', { annotations: write.annotations })];
-  t.membership.pod.annotating(write);
-  t.membership.pod.annotated(t.pods[0], t.now);
-  return t;
+/** How long the next report waits, from a change of the list. */
+function waitOf(t) {
+  t.now = 100_000;
+  return t.see(...t.list.entries).until('annotate-pod') && t.now - 100_000;
 }
 
 test('the report has the evidence, with addresses', () => {
@@ -80,22 +73,22 @@ test('the report has the evidence, with addresses', () => {
 });
 
 test('a whole row, a broken link and a link that is no longer certain do not wait for a quiet list', () => {
-  const when = (before, after) =>
-    Object.assign(published(withImex('first', ...before)), { view: withImex('first', ...after) }).turn().annotate?.when;
+  const wait = (before, after) =>
+    waitOf(Object.assign(published(withImex('first', ...before)), { view: withImex('first', ...after) }));
   const [C, R] = ['CONNECTED', 'RECOVERING'];
-  assert.equal(when([null, null], [C, null]), 'quiet');
-  assert.equal(when([null, null], [C, C]), 'soon');
-  assert.equal(when([null, null], [R, null]), 'soon');
-  assert.equal(when([C, R], [C, C]), 'soon');
-  assert.equal(when([C, C], [C, null]), 'soon');
-  assert.equal(when([C, C], [C]), 'quiet');
-  assert.equal(when([C, C], [C, C]), undefined);
+  assert.equal(wait([null, null], [C, null]), 3000);
+  assert.equal(wait([null, null], [C, C]), 0);
+  assert.equal(wait([null, null], [R, null]), 0);
+  assert.equal(wait([C, R], [C, C]), 0);
+  assert.equal(wait([C, C], [C, null]), 0);
+  assert.equal(wait([C, C], [C]), 3000);
+  assert.equal(wait([C, C], [C, C]), undefined);
 });
 
 test('a row that is whole for now waits while another daemon is about to join', () => {
   const t = Object.assign(new Transcript(), { view: withImex('first', 'CONNECTED') });
   t.pods.push(pod('b'));
-  assert.equal(t.see(entry('z', 0), entry('a', 1)).turn().annotate.when, 'quiet');
+  assert.equal(waitOf(t.see(entry('z', 0), entry('a', 1))), 3000);
 });
 
 test("an earlier IMEX's evidence is withdrawn before the entry says Ready, also by a new container", () => {
@@ -103,42 +96,42 @@ test("an earlier IMEX's evidence is withdrawn before the entry says Ready, also 
   const container = Object.assign(new Transcript(), { pods: first.pods });
   for (const t of [first, container]) {
     t.view = withImex('second', null, null);
-    assert.equal(t.see(entry('z', 0, { ready: true })).next(), '0 set-status false');
+    assert.match(t.see(entry('z', 0, { ready: true })).next(), /set-status false/);
     assert.equal(t.settle('applied').see(entry('z', 0)).next(), undefined);
-    const { annotate } = t.turn();
-    assert.deepEqual([annotate.when, JSON.parse(annotate.annotations[REPORT]).connected], ['now', []]);
-    assert.match(store(t, annotate).next(), /set-status true/);
+    assert.deepEqual(JSON.parse(t.annotate()[REPORT]).connected, []);
+    assert.match(t.next(), /set-status true/);
   }
 });
 
 test('evidence that may have been written counts as written, and evidence that was refused does not', () => {
   const nextAfter = (kind) => {
     const t = Object.assign(published(withImex('first', null)), { view: withImex('first', 'CONNECTED') });
-    t.membership.pod.annotating(t.turn().annotate);
-    if (kind) t.membership.pod.annotationFailed({ kind });
+    t.until('annotate-pod');
+    if (kind) t.end('annotate-pod', kind);
     t.view = withImex('second', null);
-    return t.see(entry('z', 0)).next();
+    t.see(entry('z', 0)).next();
+    return t.write?.ready;
   };
-  assert.deepEqual([undefined, 'failed', 'forbidden'].map(nextAfter), [undefined, undefined, '0 set-status true']);
+  assert.deepEqual([undefined, 'failed', 'forbidden'].map(nextAfter), [undefined, undefined, true]);
 });
 
 test('annotations that somebody keeps taking off are written ever more slowly', () => {
   const t = new Transcript().see(entry('z', 0));
-  const times = [];
-  for (let now = 0; now < 200_000; now += 1000) {
-    const { annotate } = t.turn(now);
-    if (!annotate) continue;
-    times.push(now / 1000);
-    store(t, annotate).pods = [pod('z')];
-  }
-  assert.deepEqual(times, [0, 1, 3, 7, 15, 31, 63, 123, 183]);
+  const undo = () => t.annotate() && (t.pods = [pod('z')]) && Math.round(t.now / 1000);
+  assert.deepEqual(Array.from({ length: 12 }, undo), [3, 4, 5, 6, 7, 9, 12, 18, 31, 57, 108, 168]);
 });
 
 test('only a member whose probes fail asks for its own pod, three times in a timeout', () => {
   const reads = (serving) => {
     const t = new Transcript().see(entry('z', 0));
     t.view.serving = serving;
-    return [0, 19_000, 20_000, 21_000, 40_000].filter((now) => t.turn(now).readOwnPod);
+    return [1, 2].map(() => t.until('read-own-pod') && t.end('read-own-pod', 'applied').now);
   };
-  assert.deepEqual([reads(true), reads(false)], [[], [20_000, 40_000]]);
+  assert.deepEqual(
+    [reads(true), reads(false)],
+    [
+      [undefined, undefined],
+      [20_000, 40_000],
+    ],
+  );
 });

@@ -1,4 +1,4 @@
-// Plays one daemon's part in a list: copies in, writes out. The daemon is `z`.
+// Plays one daemon's part in a list: events in, actions out. The daemon is `z`.
 import { Membership } from '../../../../src/cluster/core/membership.ts';
 import { slotNames } from '../../../../src/imex/core/names.ts';
 import { SUSPICION_ANNOTATION } from '../../../../src/cluster/core/suspicion.ts';
@@ -44,17 +44,40 @@ export class Transcript {
   ports = SILENT;
   latencyMs = 10;
   inContact = true;
-  view = { ready: false, serving: true, reason: 'Joining', message: '', child: null, signalPending: false, peers: [] };
+  view = {
+    ready: false,
+    imexReady: false,
+    serving: true,
+    reason: 'Joining',
+    message: '',
+    child: null,
+    signalPending: false,
+    peers: [],
+  };
   /** Each write to a suspicion, as `time kind node`. */
   suspicions = [];
   /** How such a write ends. It may also change the pods, as others would. */
   onSuspicion = () => 'applied';
+  /** The reason of each notice so far. */
+  notices = [];
+  /** Each watch that was to be listed again, as `time watch`. */
+  relists = [];
+  /** The requests in flight, by kind. */
+  sent = {};
   #version = 0;
 
   constructor(rules) {
     const defaults = { self: SELF, pod: { name: 'z', uid: 'z' }, slots: 3, names: slotNames(3), store: 'clique' };
     this.membership = new Membership({ ...defaults, deadMemberTimeoutMs: 60_000, ...rules }, () => 0);
-    if (!rules?.adopted) this.membership.pod.labelled(this.pods[0], 0);
+    if (rules?.adopted) return;
+    // The label comes before all else, and before the pods are watched.
+    this.step({ kind: 'cluster-seen', cluster: { list: { kind: 'unknown' } } });
+    this.step({ kind: 'node-seen', view: this.view, optional: [] });
+    this.end('label-pod', 'applied', { pods: this.pods });
+  }
+
+  get placement() {
+    return this.membership.observation.placement;
   }
 
   see(...entries) {
@@ -64,39 +87,80 @@ export class Transcript {
   }
 
   ready(ready) {
-    this.view = { ...this.view, ready };
+    this.view = { ...this.view, ready, imexReady: ready };
     return this;
+  }
+
+  step(event) {
+    const actions = this.membership.step(event, this.now);
+    for (const { request, notice, watch } of actions) {
+      if (request) this.sent[request.kind] = request;
+      if (notice) this.notices.push(notice.reason);
+      if (watch) this.relists.push(`${this.now} ${watch}`);
+    }
+    return actions;
   }
 
   observe() {
-    const { list, pods, latencyMs, inContact, now } = this;
-    this.placement = this.membership.observe({ list, listedAt: -1, pods, latencyMs, inContact }, now);
+    const { list, pods, latencyMs, inContact } = this;
+    this.step({ kind: 'cluster-seen', cluster: { list, listedAt: -1, pods, latencyMs, inContact } });
   }
 
+  /** Returns the actions. */
   turn(now = this.now) {
     this.now = now;
     this.observe();
-    const plan = this.membership.plan(this.view);
-    return { ...plan, ...plan.list, ...plan.ownPod, ...plan.suspects };
+    return this.step({ kind: 'node-seen', view: this.view, optional: [] });
   }
 
-  /** Lets time pass until the next write to the list, and describes it. Undefined if none comes by `end`. */
-  next(end = this.now + 300_000) {
-    while (this.now < end) {
-      const { write, probes, suspicions, wakeAt } = this.turn();
-      for (const probe of probes) this.membership.probed(probe, this.ports, this.now);
-      for (const change of suspicions) this.#serve(change);
-      this.write = write;
-      const words = write && [this.now, write.kind, write.entry?.index ?? write.ready, write.dead?.node];
-      if (words) return words.filter((word) => word !== undefined).join(' ');
-      if (probes.length + suspicions.length === 0) this.now = Math.min(wakeAt, end);
+  /** Lets time pass until a request of this kind begins, and returns it. Undefined if none does by `end`. */
+  until(kind, end = this.now + 300_000) {
+    for (;;) {
+      const actions = this.turn();
+      for (const { probe, request } of actions) {
+        if (probe) this.step({ kind: 'probe-ended', probe, result: this.ports });
+        if (request?.kind === 'write-suspicion') this.#serve(request);
+      }
+      const begun = actions.find(({ request }) => request?.kind === kind);
+      if (begun) return begun.request;
+      if (actions.length > 0) continue;
+      this.now = Math.min(this.membership.wakeAt, end);
+      if (this.now === end) return undefined;
     }
-    return undefined;
   }
 
-  settle(kind, more) {
-    this.membership.settle(this.write, { kind, message: kind, retryAfterMs: 0, ...more }, this.now);
+  /** The same for the next write to the list, which it describes. */
+  next(end) {
+    const { write } = this.until('write-list', end) ?? {};
+    this.write = write;
+    const words = write && [this.now, write.kind, write.entry?.index ?? write.ready, write.dead?.node];
+    return words?.filter((word) => word !== undefined).join(' ');
+  }
+
+  /** Ends the request of this kind that is in flight. */
+  end(kind, outcome, { retryAfterMs = 0, ...answer } = {}) {
+    const request = this.sent[kind];
+    delete this.sent[kind];
+    this.step({
+      kind: 'request-ended',
+      request,
+      outcome: { kind: outcome, message: outcome, retryAfterMs },
+      ...answer,
+    });
     return this;
+  }
+
+  settle(outcome, more) {
+    return this.end('write-list', outcome, more);
+  }
+
+  /** Waits for the own pod's annotations to be written, applies them, and returns them. */
+  annotate() {
+    const { annotations } = this.sent['annotate-pod'] ?? this.until('annotate-pod');
+    const [own, ...others] = this.pods;
+    this.pods = [{ ...own, annotations: { ...own.annotations, ...annotations } }, ...others];
+    this.end('annotate-pod', 'applied', { pods: this.pods });
+    return annotations;
   }
 
   /** Undefined removes it. */
@@ -111,11 +175,15 @@ export class Transcript {
     return this;
   }
 
-  #serve(write) {
-    const { kind, pod: target, suspicion } = write;
+  #serve(request) {
+    const { kind, pod: target, suspicion } = request.write;
     this.suspicions.push(`${this.now} ${kind} ${target.node}`);
-    const outcome = this.onSuspicion(write);
-    this.membership.settleSuspicion(write, { kind: outcome.replace('refuted', 'applied'), message: '' }, this.now);
+    const outcome = this.onSuspicion(request.write);
+    this.step({
+      kind: 'request-ended',
+      request,
+      outcome: { kind: outcome.replace('refuted', 'applied'), message: outcome },
+    });
     if (outcome === 'applied' || outcome === 'refuted') this.setSuspicion(target.node, suspicion);
     if (outcome === 'refuted') this.setSuspicion(target.node, undefined);
   }

@@ -21,7 +21,7 @@ export interface MembershipRules {
 }
 
 /** What the watches hold. */
-export interface Copies {
+export interface ClusterState {
   list: MemberList;
   /** When the last fresh read of the list began. */
   listedAt: number;
@@ -33,8 +33,8 @@ export interface Copies {
   latencyMs: number;
 }
 
-/** What one turn knows. */
-export interface Situation extends Copies {
+/** The cluster's state, and what follows from it for this daemon's pod. */
+export interface Facts extends ClusterState {
   cliquePods: readonly PodFacts[] | undefined;
   /** Undefined until it has been labelled or listed. */
   ownPod: PodFacts | undefined;
@@ -42,8 +42,8 @@ export interface Situation extends Copies {
   barred: string | undefined;
 }
 
-/** Where this node stands in one copy of the list. */
-export type Standing =
+/** What one version of the list has for this node. */
+export type EntryState =
   | { kind: 'unknown'; why: string }
   | { kind: 'listed'; own: Entry; index: number }
   /** Its entry has the right index, but an earlier pod's address or owner. */
@@ -59,7 +59,7 @@ export function hasOwnAddress(entry: Entry, self: Self): boolean {
  * A force-deleted pod can run on for a moment beside its successor, and must leave the entry to it. Of two pods from
  * the same second, both daemons pick the same.
  */
-export function hasSuccessor({ pods = [], ownPod }: Situation, self: Self): boolean {
+export function hasSuccessor({ pods = [], ownPod }: Facts, self: Self): boolean {
   const current = currentPod(
     pods.filter(({ node, terminating, ended }) => node === self.node && !terminating && !ended),
   );
@@ -67,13 +67,13 @@ export function hasSuccessor({ pods = [], ownPod }: Situation, self: Self): bool
 }
 
 /** `held` is the index that this daemon last had, and `needsOwner` whether its pod has yet to own the list. */
-export function findStanding(
-  situation: Situation,
+export function findEntryState(
+  facts: Facts,
   { self, slots }: MembershipRules,
   held: number | undefined,
   needsOwner: boolean,
-): Standing {
-  const { list, pods = [], barred } = situation;
+): EntryState {
+  const { list, pods = [], barred } = facts;
   if ('why' in list) return { kind: 'unknown', why: barred ?? list.why };
   const entries = entriesOf(list);
   const own = entries.find((entry) => entry.node === self.node);
@@ -84,22 +84,22 @@ export function findStanding(
     return { kind: 'listed', own, index: slot.index };
   }
   if (barred) return { kind: 'unknown', why: barred };
-  if (hasSuccessor(situation, self)) return { kind: 'unknown', why: 'a newer daemon pod runs on this node' };
+  if (hasSuccessor(facts, self)) return { kind: 'unknown', why: 'a newer daemon pod runs on this node' };
   if (keepsIndex) return { kind: 'outdated', own, index: slot.index };
   return slot ? { kind: 'unlisted', own, slot } : { kind: 'full', own };
 }
 
-/** What a standing means for IMEX. `trouble` is why the last write failed. */
+/** What the entry's state means for IMEX. `trouble` is why the last write failed. */
 export function placementOf(
-  standing: Standing,
+  state: EntryState,
   peers: readonly Member[],
   list: MemberList,
   { self, names, slots }: MembershipRules,
   trouble: string | undefined,
 ): Placement {
-  switch (standing.kind) {
+  switch (state.kind) {
     case 'unknown':
-      return { kind: 'pending', reason: 'Joining', message: standing.why };
+      return { kind: 'pending', reason: 'Joining', message: state.why };
     case 'outdated':
     case 'unlisted':
       return {
@@ -116,7 +116,7 @@ export function placementOf(
         message: `all ${slots} slots of clique ${self.clique} are taken (MAX_NODES_PER_IMEX_DOMAIN); waiting for a member to leave or to be found dead`,
       };
     case 'listed': {
-      const member = { index: standing.index, node: self.node, address: self.address, ready: undefined };
+      const member = { index: state.index, node: self.node, address: self.address, ready: undefined };
       if (names) return { kind: 'placed', layout: layoutByNames(member, peers, names) };
       const expected = list.kind === 'stored' ? list.expectedNodes : 0;
       const listed = entriesOf(list).length;
