@@ -124,7 +124,7 @@ export class OwnEntry {
     const { self, slots } = this.#rules;
     const owner = this.#needsOwner(facts);
     const entryAt = (index: number): Entry => ({ ...self, index, ready: ready && index === this.held });
-    // In every state but `unknown` and `unlisted`, the list exists.
+    // A write that names an entry is planned only from a list that exists.
     const list = facts.list as StoredList;
     const aboutDead: ListWrite[] = [];
     if (remove) aboutDead.push({ kind: 'remove-dead', list, dead: remove });
@@ -147,7 +147,7 @@ export class OwnEntry {
       }
       case 'full': {
         const index = remove?.index ?? -1;
-        const sharers = list.entries.filter((entry) => entry.clique === self.clique && entry.index === index);
+        const sharers = entriesOf(list).filter((entry) => entry.clique === self.clique && entry.index === index);
         if (!remove || index < 0 || index >= slots || sharers.length > 1) return aboutDead;
         // One write, so that the domain never looks whole without either of the two.
         return [{ kind: 'join', list, entry: entryAt(index), owner, stale: state.own, dead: remove }];
