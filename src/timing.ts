@@ -12,18 +12,19 @@ export const GIVEN = {
 } as const;
 
 /** The loop turns at least this often, to renew the state file and to look at the hosts file. */
-export const LONGEST_SLEEP_MS = 2000;
+export const LONGEST_SLEEP_MS = 4000;
 export const STATE_RENEWAL_MS = 3000;
 export const STATE_LIFETIME_MS = 10_000;
 export const LONGEST_LOOP_AGE_MS = 10_000;
 
-export const QUERY_PERIOD_MS = 2000;
+/** Each query forks the supervisor, which is most of its idle cost. */
+export const QUERY_PERIOD_MS = 4000;
 /** An answer is overdue after this long, or after twice as long as recent ones have taken. */
-export const QUERY_PATIENCE_MS = 2800;
+export const QUERY_PATIENCE_MS = 2600;
 export const QUERY_DEADLINE_MS = GIVEN.probeTimeoutMs;
 /** How long the entry stays Ready on an old answer while no query can be made. */
 export const LONGEST_UNSEEN_MS = 60_000;
-/** A deadline that is noticed this much too late shows that the supervisor was frozen, and says nothing about IMEX. */
+/** A turn that comes this much too late shows that the supervisor was paused. */
 export const LATE_MS = 1000;
 export const SIGNAL_WINDOW_MS = GIVEN.imexSignalWindowMs + 50;
 

@@ -1,6 +1,8 @@
-import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Tally } from '../supervisor/core/measurement.ts';
+import type { NodeView } from '../supervisor/core/node-view.ts';
+import { adopted, recordOf, remembered } from '../supervisor/core/record.ts';
+import { INITIAL, type Supervision } from '../supervisor/core/supervision.ts';
+import { Metrics } from '../supervisor/metrics.ts';
 import { SHUTDOWN_DEADLINE_MS } from '../timing.ts';
 import type { GivenSettings } from '../settings/catalogue.ts';
 import { readSettings, type Settings } from '../settings/settings.ts';
@@ -13,16 +15,16 @@ import { openCluster } from '../cluster/open.ts';
 import { keepHeapSmall } from '../supervisor/heap.ts';
 import { routes, serveHttp } from '../supervisor/http.ts';
 import { ImexFiles } from '../imex/files.ts';
-import { obstacleToPrivateHosts } from '../imex/private-hosts.ts';
-import { makeConfig } from '../imex/template.ts';
-import { imexFilePaths } from '../imex/programs.ts';
+import type { ImexConfig } from '../imex/core/config.ts';
+import { driverConfig } from '../imex/template.ts';
 import { findKeeper, SWAP, type Keeper } from '../supervisor/keeper.ts';
 import { Loop } from '../supervisor/loop.ts';
-import { openPlainHost } from '../host/open.ts';
+import { hostConfig } from '../host/imex-config.ts';
+import { keepsNamesPrivate, openPlainHost } from '../host/open.ts';
 import { RecordFile } from '../supervisor/record-file.ts';
 import { serveSocket, socketRoutes } from '../supervisor/socket.ts';
 import { StateFile } from '../supervisor/state-file.ts';
-import { inherit, refuseSecondSupervisor } from '../supervisor/succession.ts';
+import { inherit, type Orphan } from '../supervisor/succession.ts';
 import { Viewer } from '../supervisor/view.ts';
 
 /** SIGCHLD tells of a stopped IMEX, but most come from a query, whose answer is about to cause a turn anyway. */
@@ -73,20 +75,30 @@ export async function run(given: GivenSettings): Promise<never> {
 
 async function start(settings: Settings, keeper: Keeper | undefined, log: StderrLog): Promise<Started> {
   const { members, runtimeDir, configDir, http } = settings;
-  await refuseSecondSupervisor(runtimeDir);
-  const inheritance = inherit(runtimeDir, imexFilePaths(configDir).configPath, log);
-  const { record, imex, state } = inheritance;
-  const tally = new Tally(record?.counts);
-  const { measure } = tally;
+  for (const sentence of settings.ignored) log.warn('SettingIgnored', sentence);
+  const inheritance = await inherit(settings, keeper?.id, log);
+  const { record, imex } = inheritance;
+  const metrics = new Metrics(record?.counts);
+  const { measure } = metrics;
   const filesOptions = {
     configDir,
     runtimeDir,
     hostsFile: settings.hostsFile,
     makeConfig: () => makeConfig(settings, log),
-    keepsNamesPrivate: () => canKeepNamesPrivate(settings, log),
+    keepsNamesPrivate: () => members.kind === 'plain-host' && keepsNamesPrivate(members, settings, log),
   };
   const files = new ImexFiles(filesOptions, log, imex && { pid: imex.id.pid, config: imex.config });
-  const context = { settings, config: files.config, log, measure, adopted: state.layout };
+  const state = imex ? stateBeside(imex, files) : INITIAL;
+  const context = {
+    settings,
+    config: files.config,
+    log,
+    measure,
+    adopted: state.layout,
+    runningIndex: imex?.index,
+    runningNodes: imex?.nodes,
+    wasHeld: imex?.child !== undefined && record?.view.reason === 'WaitingForMesh',
+  };
   const source = members.kind === 'cluster' ? await openCluster(members, context) : openPlainHost(members, context);
   const { node, domain } = source;
 
@@ -102,15 +114,26 @@ async function start(settings: Settings, keeper: Keeper | undefined, log: Stderr
     );
   }
   const actions = new Actions({ files, runtimeDir, inheritance, log, measure });
-  const recordFile = new RecordFile({ runtimeDir, keeper: keeper?.id, files, actions, tally });
+  const recordFile = new RecordFile(runtimeDir);
+  const saveRecord = (current: Supervision, view: NodeView, now: number): void => {
+    const child = recordOf(current, now);
+    recordFile.save({
+      keeper: keeper?.id,
+      configPath: files.configPath,
+      imex: actions.imex && child && { id: actions.imex, config: files.config.text, child },
+      outputOffset: actions.output.offset,
+      counts: metrics.counts,
+      view: remembered(view),
+    });
+  };
   await actions.watchCertificates();
 
   const fixed = { node, domain, configDir, hostsFile: files.hostsPath, supervisorRestarts };
-  const viewer = new Viewer({ fixed, remembered: record?.view, actions, tally, log });
+  const viewer = new Viewer({ fixed, remembered: record?.view, actions, metrics, log });
   const stateFile = new StateFile(runtimeDir, log);
   const probeError = (): string | undefined => (stateFile.error && !socket.isOpen() ? stateFile.error : undefined);
-  const loop = new Loop({ rules: settings, state, source, actions, viewer, stateFile, probeError, recordFile, keeper });
-  const reply = routes(loop, tally, http?.metricsPath);
+  const loop = new Loop({ rules: settings, state, source, actions, viewer, stateFile, probeError, saveRecord, keeper });
+  const reply = routes(loop, metrics, http?.metricsPath);
   const socket = serveSocket(runtimeDir, socketRoutes(loop, reply), log);
   if (http) serveHttp(http, reply, log);
   process.on('SIGHUP', () => source.reload());
@@ -130,7 +153,13 @@ async function start(settings: Settings, keeper: Keeper | undefined, log: Stderr
   };
 }
 
-/** The next turn starts from the facts again. */
+/** A record that has other addresses than IMEX finds is out of date, as after a full disk, and is left aside. */
+function stateBeside({ id, child }: Orphan, files: ImexFiles): Supervision {
+  const isCurrent = child && files.addressesKnownTo(id.pid, child.layout).size === (child.layout.hosts?.length ?? 0);
+  return adopted(isCurrent ? child : undefined, id.pid, performance.now());
+}
+
+/** An exception need not end the supervisor, because the next turn starts from the facts again. */
 function outliveOwnFaults(log: Log): void {
   process.on('uncaughtException', (error) => {
     log.error('InternalError', `a fault in the supervisor, which goes on: ${messageOf(error)}`, {
@@ -139,23 +168,9 @@ function outliveOwnFaults(log: Log): void {
   });
 }
 
-function canKeepNamesPrivate({ members, hostsFile }: Settings, log: Log): boolean {
-  if (members.kind !== 'plain-host' || members.isListed || members.sharesHostsFile || hasOwnContainer()) return false;
-  const obstacle = obstacleToPrivateHosts();
-  if (obstacle) {
-    log.warn(
-      'SlotNamesShared',
-      `IMEX cannot have a hosts file of its own (${obstacle}), so the slots' names go to ${hostsFile}, where they can change other programs' reverse look-ups: run as root with RestrictNamespaces=mnt, or set PEER_NAMES=listed`,
-    );
-  }
-  return !obstacle;
-}
-
-/** A container's hosts file serves nobody else. */
-function hasOwnContainer(): boolean {
-  try {
-    return readFileSync('/proc/1/cmdline', 'utf8').includes('compute-domain-daemon');
-  } catch {
-    return false;
-  }
+function makeConfig(settings: Settings, log: Log): ImexConfig {
+  const { members, configDir, imexSet } = settings;
+  if (members.kind === 'plain-host') return hostConfig(members, settings, log);
+  const runsImex = members.domain.clique !== '' || members.nodeLocalImex;
+  return driverConfig({ configDir, address: runsImex ? members.pod.address : undefined, overrides: imexSet });
 }

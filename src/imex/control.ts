@@ -1,7 +1,7 @@
 import { spawn, type ChildProcess } from 'node:child_process';
 import { messageOf } from '../text/printable.ts';
 import { withSlotNames } from './private-hosts.ts';
-import { CHILD_ENVIRONMENT, IMEX_CTL, whyNotStarted } from './programs.ts';
+import { CHILD_OPTIONS, IMEX_CTL, whyNotStarted } from './programs.ts';
 
 /** The matrix of 72 nodes takes half a MiB, and that of 144 takes two. */
 const LONGEST_OUTPUT = 4 * 1024 * 1024;
@@ -61,7 +61,7 @@ export class ControlCommand {
 
 function start([file, args]: [string, string[]], settle: (result: ControlResult) => void): ChildProcess {
   // In a process group of its own, so that a wrapper script's children end with it.
-  const child = spawn(file, args, { stdio: ['ignore', 'pipe', 'pipe'], env: CHILD_ENVIRONMENT, detached: true });
+  const child = spawn(file, args, { stdio: ['ignore', 'pipe', 'pipe'], env: CHILD_OPTIONS.env, detached: true });
   const output = { stdout: [] as Buffer[], stderr: [] as Buffer[] };
   const text = (chunks: Buffer[]): string => Buffer.concat(chunks).toString();
   let size = 0;

@@ -1,21 +1,23 @@
-import { existsSync, readFileSync, rmSync } from 'node:fs';
+import { existsSync, rmSync } from 'node:fs';
 import { parseConfig, type ImexConfig } from './core/config.ts';
-import type { Layout } from './core/layout.ts';
-import { isSlotName, slotAddress } from './core/names.ts';
+import type { AddressMap, Layout } from './core/layout.ts';
+import { addressesIn } from './core/matrix.ts';
+import { isSlotName } from './core/names.ts';
+import { MIB } from '../text/limits.ts';
 import type { Log } from '../text/log.ts';
 import { messageOf, someOf } from '../text/printable.ts';
-import { variableOf } from './proc.ts';
-import { ensureFile } from './replace-file.ts';
-import { isShortage } from './shortage.ts';
+import { ensureFile, fileHolds } from './replace-file.ts';
 import { HostsFile, readHosts } from './hosts-file.ts';
-import { PLACE_VARIABLE, placeDigest } from './identify.ts';
 import { hasPrivateHosts, PrivateHosts, privateHostsPath } from './private-hosts.ts';
 import { imexFilePaths } from './programs.ts';
+
+/** For the files that we have written ourselves, when they are read back. */
+export const MAX_CONFIG_BYTES = 2 * MIB;
 
 /** An IMEX that was running before this supervisor, and the text of the config that it was started with, if that is known. */
 export interface AdoptedImex {
   pid: number;
-  config: string;
+  config: string | undefined;
 }
 
 export interface ImexFilesOptions {
@@ -39,6 +41,7 @@ export class ImexFiles {
   readonly #config: ImexConfig;
   #adopted: { pid: number; config: ImexConfig } | undefined;
   #written: Layout | undefined;
+  #configWrites = 0;
 
   constructor(options: ImexFilesOptions, log: Log, adopted?: AdoptedImex) {
     const { configPath, nodesPath } = imexFilePaths(options.configDir);
@@ -46,9 +49,8 @@ export class ImexFiles {
     this.nodesPath = nodesPath;
     this.#runtimeDir = options.runtimeDir;
     this.#log = log;
-    if (adopted?.config) {
-      this.#adopted = { pid: adopted.pid, config: parseConfig({ path: configPath, text: adopted.config }) };
-    }
+    const running = adopted?.config && configIfSound(configPath, adopted.config);
+    if (running) this.#adopted = { pid: adopted.pid, config: running };
     this.#config = nextConfig(options, log, this.#adopted?.config);
     const isPrivate = adopted ? hasPrivateHosts(options.runtimeDir, adopted.pid) : options.keepsNamesPrivate();
     this.#hosts = isPrivate ? new PrivateHosts(options.runtimeDir) : new HostsFile(options.hostsFile);
@@ -68,68 +70,85 @@ export class ImexFiles {
     return this.#hosts.touched(imexPid);
   }
 
-  /** Whether a running IMEX has the place that `layout` gives it. Of one from release 0.1, only the files tell. */
-  holds(layout: Layout, imexPid?: number): boolean {
-    const place = imexPid && variableOf(imexPid, PLACE_VARIABLE);
-    if (place) return place === placeDigest(layout);
-    const { nodes, self } = layout;
-    const own = nodes[self.position] ?? '';
+  /**
+   * The addresses that a running IMEX finds for the names of `layout`. A slot's name has the one in the hosts file.
+   * Any other name is not ours to write, so IMEX is assumed to have resolved it as we have.
+   */
+  addressesKnownTo(imexPid: number, { hosts }: { hosts: Iterable<readonly [string, string]> | undefined }): AddressMap {
+    // The copy that is mounted for IMEX alone lasts even if its file has been deleted.
+    const path = this.#hosts instanceof PrivateHosts ? `/proc/${imexPid}/root/etc/hosts` : this.#hosts.path;
+    let written: AddressMap;
     try {
-      if (readFileSync(this.nodesPath, 'utf8') !== asLines(nodes)) return false;
-      return !isSlotName(own) || slotAddress(readHosts(this.#hosts.path), own) === self.address;
-    } catch (error) {
-      return isShortage(error);
-    }
-  }
-
-  /** Whether the hosts file has all the slots' addresses of `layout`. */
-  hasAddresses({ hosts }: Layout): boolean {
-    try {
-      const text = readHosts(this.#hosts.path);
-      return [...(hosts ?? [])].every(([name, address]) => !isSlotName(name) || slotAddress(text, name) === address);
+      written = addressesIn(readHosts(path));
     } catch {
-      return false;
+      written = new Map();
     }
+    const isKnown = (name: string, address: string): boolean =>
+      !isSlotName(name) || written.get(name.toLowerCase()) === address;
+    return new Map([...(hosts ?? [])].filter(([name, address]) => isKnown(name, address)));
   }
 
-  /** Why a query cannot have found IMEX by the config file, if it cannot. */
-  configFault(): string | undefined {
-    try {
-      return readFileSync(this.configPath, 'utf8') === this.config.text ? undefined : `${this.configPath} has changed`;
-    } catch (error) {
-      return messageOf(error);
-    }
+  /**
+   * A query finds its IMEX through the config file, which another pod of this node may overwrite with its own. Call
+   * this before a query, and what it returns afterwards: that says why the file cannot be trusted, if it cannot.
+   */
+  guardConfig(): (wasAnswered: boolean) => string | undefined {
+    const writes = this.#configWrites;
+    return (wasAnswered) => {
+      try {
+        const isOurs = writes === this.#configWrites && fileHolds(this.configPath, this.config.text);
+        return isOurs ? undefined : `${this.configPath} was changed by somebody else`;
+      } catch (error) {
+        return wasAnswered ? undefined : messageOf(error);
+      }
+    };
   }
 
-  /** Writes those that differ from what they should be. Returns the first failure, having tried them all. */
-  write(layout: Layout, imexPid?: number): string | undefined {
+  /** Writes those that differ from what they should be. Returns the first error, having tried them all. */
+  write(layout: Layout, imexPid?: number): unknown {
     if (this.#adopted && this.#adopted.pid !== imexPid) this.#adopted = this.#written = undefined;
     const writers: [string, () => boolean][] = [
       [this.#hosts.path, () => this.#writeHosts(layout, imexPid)],
       [this.nodesPath, () => ensureFile(this.nodesPath, asLines(layout.nodes))],
-      [this.configPath, () => ensureFile(this.configPath, this.config.text)],
+      [this.configPath, () => this.#writeConfig()],
     ];
-    let failure: string | undefined;
+    let failure: unknown;
     for (const [path, write] of writers) {
       try {
         if (write() && layout === this.#written) this.#log.warn('FileRepaired', `${path} was changed by somebody else`);
       } catch (error) {
-        failure ??= messageOf(error);
+        failure ??= error;
       }
     }
     this.#written = failure ? undefined : layout;
     return failure;
   }
 
-  #writeHosts({ nodes, hosts }: Layout, imexPid: number | undefined): boolean {
+  #writeConfig(): boolean {
+    const written = ensureFile(this.configPath, this.config.text);
+    if (written) this.#configWrites += 1;
+    return written;
+  }
+
+  #writeHosts(layout: Layout, imexPid: number | undefined): boolean {
     // IMEX is started with a private hosts file if there is one, so that of an earlier run must go.
     const stale = privateHostsPath(this.#runtimeDir);
     if (stale !== this.#hosts.path && existsSync(stale)) rmSync(stale);
-    return hosts !== undefined && nodes.every(isSlotName) && this.#hosts.ensure(nodes, hosts, imexPid);
+    if (this.#hosts instanceof PrivateHosts) return this.#hosts.follow(layout, imexPid);
+    const { nodes, hosts } = layout;
+    return hosts !== undefined && nodes.every(isSlotName) && this.#hosts.ensure(nodes, hosts);
   }
 }
 
 const asLines = (nodes: readonly string[]): string => nodes.map((node) => `${node}\n`).join('');
+
+function configIfSound(path: string, text: string): ImexConfig | undefined {
+  try {
+    return parseConfig({ path, text });
+  } catch {
+    return undefined;
+  }
+}
 
 /** Under an adopted IMEX, no change of the template may stop the supervisor. */
 function nextConfig({ makeConfig }: ImexFilesOptions, log: Log, running: ImexConfig | undefined): ImexConfig {

@@ -1,8 +1,12 @@
-import { closeSync, constants, ftruncateSync, openSync, readFileSync, statSync, writeSync } from 'node:fs';
+import { closeSync, constants, ftruncateSync, openSync, statSync, writeSync } from 'node:fs';
+import { MIB } from '../text/limits.ts';
+import { readBytesSync } from '../text/read-file.ts';
 import type { AddressMap } from './core/layout.ts';
 import { withSlotLines } from './core/names.ts';
 import { unwritable } from './replace-file.ts';
 
+/** Large sites list all their machines, at about 50 bytes each. */
+const MAX_HOSTS_BYTES = 8 * MIB;
 const REWRITE_MS = 200;
 const LOOK_AGAIN_MS = 5;
 
@@ -35,19 +39,23 @@ export class HostsFile {
   /** Whether it has changed since `ensure`. It is read, as a bind mount gives no event for a write by another path. */
   touched(): boolean {
     try {
-      return this.#right !== undefined && readFileSync(this.path, 'latin1') !== this.#right;
+      return this.#right !== undefined && readAsIs(this.path) !== this.#right;
     } catch {
       return true;
     }
   }
 }
 
+/** As latin1, so that other people's lines keep their bytes whatever their encoding. */
+function readAsIs(path: string): string {
+  return readBytesSync(path, MAX_HOSTS_BYTES).toString('latin1');
+}
+
 /** A file that has only just become empty is being rewritten, and writing to it now would destroy those lines. */
 export function readHosts(path: string): string {
   for (let waited = 0; ; waited += LOOK_AGAIN_MS) {
     if (!statSync(path, { throwIfNoEntry: false })) return '';
-    // As latin1, so that other people's lines keep their bytes whatever their encoding.
-    const text = readFileSync(path, 'latin1');
+    const text = readAsIs(path);
     if (text !== '' || waited >= REWRITE_MS || Date.now() - statSync(path).mtimeMs > REWRITE_MS) return text;
     Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, LOOK_AGAIN_MS);
   }

@@ -5,9 +5,11 @@ import { openFileOf } from './proc.ts';
 import { unwritable } from './replace-file.ts';
 
 /** The file is emptied once it is larger, and no more than this is copied at a time. */
-const LARGEST_BYTES = 256 * 1024;
+const MAX_OUTPUT_BYTES = 256 * 1024;
 const FLOOD_GAP_MS = 100;
-const LONGEST_LINE = 4000;
+const MAX_LINE_LENGTH = 4000;
+/** Of one copy. The last lines are kept. */
+const MAX_LINES = 2000;
 /** An error from long before an exit did not cause it. */
 const LAST_WORDS_MS = 10_000;
 
@@ -60,15 +62,16 @@ export class ImexOutput {
       const { size } = fstatSync(this.#file);
       if (size < this.offset) this.offset = 0;
       if (size === this.offset) return Infinity;
-      const skipped = Math.max(size - this.offset - LARGEST_BYTES, 0);
+      const skipped = Math.max(size - this.offset - MAX_OUTPUT_BYTES, 0);
       const fresh = readPart(this.#file, this.offset + skipped, size);
-      const emptied = size > LARGEST_BYTES;
+      const emptied = size > MAX_OUTPUT_BYTES;
       const end = all || emptied ? fresh.length : fresh.lastIndexOf('\n') + 1;
       this.offset += skipped + end;
-      if (skipped > 0)
-        this.#log.warn('IMEXOutputLost', `nvidia-imex writes faster than it is logged: ${skipped} bytes are left out`);
+      if (skipped > 0) this.#warnOfLoss(`${skipped} bytes`);
       const lines = linesOf(fresh.subarray(0, end));
-      for (const line of lines) this.#log.info('IMEXOutput', shortened(line, LONGEST_LINE));
+      const dropped = lines.splice(0, Math.max(lines.length - MAX_LINES, 0)).length;
+      if (dropped > 0) this.#warnOfLoss(`${dropped} lines`);
+      for (const line of lines) this.#log.info('IMEXOutput', line);
       const line = errorAmong([this.lastError() ?? '', ...lines]);
       if (line && lines.includes(line)) this.#lastError = { line, at: performance.now() };
       if (!emptied) return Infinity;
@@ -79,6 +82,10 @@ export class ImexOutput {
       // No IMEX has written yet, or the disk refuses; the next turn tries again.
       return Infinity;
     }
+  }
+
+  #warnOfLoss(amount: string): void {
+    this.#log.warn('IMEXOutputLost', `nvidia-imex writes faster than it is logged: ${amount} are left out`);
   }
 
   lastError(): string | undefined {
@@ -93,7 +100,7 @@ export function lastErrorIn(path: string | undefined): string | undefined {
     file = openSync(path ?? '', constants.O_RDONLY | constants.O_NONBLOCK);
     const { size, mtimeMs } = fstatSync(file);
     if (Date.now() - mtimeMs > LAST_WORDS_MS) return undefined;
-    return errorAmong(linesOf(readPart(file, Math.max(size - LONGEST_LINE, 0), size)).slice(-5));
+    return errorAmong(linesOf(readPart(file, Math.max(size - MAX_LINE_LENGTH, 0), size)).slice(-5));
   } catch {
     return undefined;
   } finally {
@@ -103,7 +110,9 @@ export function lastErrorIn(path: string | undefined): string | undefined {
 
 /** Without the time and the thread, so that the same cause reads the same each time. */
 export function quotedError(line: string): string {
-  return `"${printable(shortened(line.replace(/\[(tid \d+|[^\]]*\d:\d\d:\d\d[^\]]*)\] */g, '').trim(), 300))}"`;
+  const isStamp = (field: string): boolean => /^\[tid \d|\d:\d\d:\d\d/.test(field);
+  const bare = line.replace(/\[[^[\]]{0,60}\] */g, (field) => (isStamp(field) ? '' : field));
+  return `"${printable(shortened(bare.trim(), 300))}"`;
 }
 
 function readPart(file: number, from: number, to: number): Buffer {
@@ -112,10 +121,18 @@ function readPart(file: number, from: number, to: number): Buffer {
 }
 
 function linesOf(bytes: Buffer): string[] {
-  return bytes.toString().split(/\r?\n/).filter(Boolean);
+  return bytes
+    .toString()
+    .split(/\r?\n/)
+    .filter(Boolean)
+    .map((line) => shortened(line, MAX_LINE_LENGTH));
 }
+
+/** Every healthy start prints warnings with the word "failed", so a line that gives itself a lower level is no error. */
+const LOWER_LEVEL = /^(WARN|INFO|DEBUG)|\[(WARN|WARNING|INFO|DEBUG)\]/;
 
 /** The driver's own code says more than the lines that follow from it. */
 function errorAmong(lines: string[]): string | undefined {
-  return lines.findLast((line) => line.includes('NV_ERR_')) ?? lines.findLast((line) => /error|fatal|fail/i.test(line));
+  const isError = (line: string): boolean => /error|fatal|fail/i.test(line) && !LOWER_LEVEL.test(line);
+  return lines.findLast((line) => line.includes('NV_ERR_')) ?? lines.findLast(isError);
 }

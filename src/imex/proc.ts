@@ -20,18 +20,22 @@ export interface ProcessId {
   startTime: string;
 }
 
-/** `state` is `T` for one that is stopped. */
 export function inspectProcess(pid: number): (ProcessId & { state: string; parent: number }) | undefined {
   const stat = text(`${pid}/stat`);
   const [state = '', parent, ...rest] = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
   return stat ? { pid, state, parent: Number(parent), startTime: rest[17] ?? '' } : undefined;
 }
 
-export function isAlive({ pid, startTime }: ProcessId): boolean {
+export function runStateOf({ pid, startTime }: ProcessId): 'running' | 'stopped' | 'gone' | 'unknown' {
   const found = inspectProcess(pid);
   // If we are out of descriptors, the process can be seen and not read.
-  if (!found) return existsSync(`/proc/${pid}`);
-  return found.startTime === startTime && found.state !== 'Z';
+  if (!found) return existsSync(`/proc/${pid}`) ? 'unknown' : 'gone';
+  if (found.startTime !== startTime || found.state === 'Z') return 'gone';
+  return found.state === 'T' ? 'stopped' : 'running';
+}
+
+export function isAlive(id: ProcessId): boolean {
+  return runStateOf(id) !== 'gone';
 }
 
 /** Whether the process, or one that it has started, listens on this TCP port. */
@@ -42,7 +46,7 @@ export function listensOn(pid: number, port: number): boolean {
     .map((line) => line.trim().split(/\s+/))
     .filter(([, local, , state]) => state === '0A' && local?.endsWith(suffix))
     .map((fields) => `socket:[${fields[9]}]`);
-  return family(pid).some((member) => names(`${member}/fd`).some((fd) => sockets.includes(link(`${member}/fd/${fd}`))));
+  return family(pid).some((member) => [...openFilesOf(member).values()].some((file) => sockets.includes(file)));
 }
 
 function family(pid: number): number[] {
@@ -78,10 +82,15 @@ export function seesOurs(pid: number, path: string): boolean {
   return inodeFor(pid) === inodeFor('self');
 }
 
+/** What each of its descriptors leads to. */
+export function openFilesOf(pid: number): Map<number, string> {
+  return new Map(names(`${pid}/fd`).map((fd) => [Number(fd), link(`${pid}/fd/${fd}`)]));
+}
+
 /** A way to the file that it has open under this path, which also leads there once the file has been deleted. */
 export function openFileOf(pid: number, path: string): string | undefined {
-  const fd = names(`${pid}/fd`).find((one) => link(`${pid}/fd/${one}`).replace(/ \(deleted\)$/, '') === path);
-  return fd && `/proc/${pid}/fd/${fd}`;
+  const [fd] = [...openFilesOf(pid)].find(([, file]) => file === path || file === `${path} (deleted)`) ?? [];
+  return fd === undefined ? undefined : `/proc/${pid}/fd/${fd}`;
 }
 
 export function mountsOf(pid: number): string {

@@ -1,19 +1,19 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { execa, Options } from 'execa';
 import type { Layout } from './core/layout.ts';
-import { inspectProcess, isAlive, variableOf, type ProcessId } from './proc.ts';
-import { behindWrapper, PLACE_VARIABLE, placeDigest, START_VARIABLE } from './identify.ts';
-import { CHILD_ENVIRONMENT, whyNotStarted } from './programs.ts';
+import { inspectProcess, isAlive, runStateOf, type ProcessId } from './proc.ts';
+import { behindWrapper, startVariables } from './identify.ts';
+import { CHILD_OPTIONS, whyNotStarted } from './programs.ts';
 
 /** A process that is not our child sends no SIGCHLD. */
-const ADOPTED_LOOK_MS = 250;
+const ADOPTED_POLL_MS = 250;
 
 /** An IMEX that we have spawned or adopted. */
 export interface ImexProcess {
   /** Undefined if the start has failed. */
   readonly id: ProcessId | undefined;
   /** The pod's report ties its connections to this time, so every supervisor must give the same. */
-  readonly startedAt: string | undefined;
+  readonly startedAt: string;
   /** Completes the sentence "nvidia-imex ...". */
   readonly ended: Promise<string>;
   signal(signal: NodeJS.Signals): void;
@@ -23,16 +23,15 @@ export interface ImexProcess {
 export function spawnImex(
   run: typeof execa,
   [file, args]: [string, string[]],
-  layout: Layout,
+  { layout, config }: { layout: Layout; config: string },
   output: number | 'ignore',
 ): ImexProcess {
   const startedAt = new Date().toISOString();
   const child = run(file, args, {
+    ...CHILD_OPTIONS,
     // execa's types know only the standard descriptors.
     stdio: ['ignore', output, output] as Options['stdio'],
-    env: { ...CHILD_ENVIRONMENT, [PLACE_VARIABLE]: placeDigest(layout), [START_VARIABLE]: startedAt },
-    extendEnv: false,
-    reject: false,
+    env: { ...CHILD_OPTIONS.env, ...startVariables(layout, config, startedAt) },
     // The loop decides when and how IMEX ends.
     cleanup: false,
     forceKillAfterDelay: false,
@@ -50,17 +49,18 @@ export function spawnImex(
   };
 }
 
-export function adoptImex(id: ProcessId, onStopOrContinue: (stopped: boolean) => void): ImexProcess {
+export function adoptImex(id: ProcessId, startedAt: string, onStopOrContinue: (stopped: boolean) => void): ImexProcess {
   const watch = async (): Promise<string> => {
-    for (let stopped = false; isAlive(id); await sleep(ADOPTED_LOOK_MS)) {
-      const seen = inspectProcess(id.pid);
-      if (seen && stopped !== (seen.state === 'T')) onStopOrContinue((stopped = !stopped));
+    for (let stopped = false; ; await sleep(ADOPTED_POLL_MS)) {
+      const state = runStateOf(id);
+      if (state === 'gone') break;
+      if (state !== 'unknown' && stopped !== (state === 'stopped')) onStopOrContinue((stopped = !stopped));
     }
     return 'exited (with a status that only its first supervisor could have read)';
   };
   return {
     id,
-    startedAt: variableOf(id.pid, START_VARIABLE),
+    startedAt,
     ended: watch(),
     signal: (signal) => void (isAlive(id) && signalPid(id.pid, signal)),
   };

@@ -3,10 +3,17 @@ import { join } from 'node:path';
 export const IMEX = 'nvidia-imex';
 export const IMEX_CTL = 'nvidia-imex-ctl';
 
-/** A child that could reach systemd's socket, or knew the keeper, could speak for the supervisor. */
-export const CHILD_ENVIRONMENT: Readonly<Record<string, string | undefined>> = Object.fromEntries(
-  Object.entries(process.env).filter(([name]) => !/^(NOTIFY_SOCKET|WATCHDOG_(USEC|PID)|SUPERVISOR_\w+)$/.test(name)),
-);
+/** A child that could reach systemd's socket, or had the keeper's variables, could speak for the supervisor. */
+const WITHHELD_VARIABLE = /^(NOTIFY_SOCKET|WATCHDOG_(USEC|PID)|SUPERVISOR_\w+)$/;
+
+const CHILD_ENVIRONMENT: Readonly<Record<string, string | undefined>> = {
+  // gRPC's own resolver asks DNS for an IPv6 address even of a name that is in /etc/hosts.
+  GRPC_DNS_RESOLVER: 'native',
+  ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !WITHHELD_VARIABLE.test(name))),
+};
+
+/** For execa. It enters the working folder by its path, and ours may be gone or closed to this user. */
+export const CHILD_OPTIONS = { cwd: '/', env: CHILD_ENVIRONMENT, extendEnv: false, reject: false } as const;
 
 /** Completes the sentence "<program> ...". */
 export function whyNotStarted(code: string | undefined): string {

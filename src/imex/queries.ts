@@ -12,7 +12,7 @@ import {
 } from './core/answers.ts';
 import { MAX_MATRIX_BYTES } from './core/matrix.ts';
 import { withSlotNames } from './private-hosts.ts';
-import { CHILD_ENVIRONMENT, IMEX_CTL, whyNotStarted } from './programs.ts';
+import { CHILD_OPTIONS, IMEX_CTL, whyNotStarted } from './programs.ts';
 
 const MAX_STATE_BYTES = 2 ** 20;
 
@@ -121,8 +121,7 @@ class Call {
     const { execa } = await import('execa');
     if (this.#isEnded) return;
     // execa would copy all of a buffered output into its error message, line by line.
-    const options = { stdin: 'ignore', buffer: false, detached: true, reject: false } as const;
-    const child = execa(file, args, { ...options, env: CHILD_ENVIRONMENT, extendEnv: false });
+    const child = execa(file, args, { ...CHILD_OPTIONS, stdin: 'ignore', buffer: false, detached: true });
     const collect = (stream: Readable | null): Buffer[] => {
       const chunks: Buffer[] = [];
       stream?.on('data', (chunk: Buffer) => {

@@ -3,22 +3,24 @@ import { certificatePaths } from '../imex/core/config.ts';
 import type { Layout } from '../imex/core/layout.ts';
 import type { Measure } from './core/measurement.ts';
 import type { NodeView } from './core/node-view.ts';
-import type { StateAnswer } from '../imex/core/answers.ts';
+import type { MatrixAnswer, StateAnswer } from '../imex/core/answers.ts';
 import { STOP_CAUSES } from './core/explain.ts';
 import type { Action } from './core/next-step.ts';
 import type { ChildEvent } from './core/supervision.ts';
 import { MATRIX_DEADLINE_MS, QUERY_DEADLINE_MS, TERMINATION_GRACE_MS } from '../timing.ts';
 import type { Log } from '../text/log.ts';
-import { watchCertificates } from '../imex/certificates.ts';
+import { messageOf } from '../text/printable.ts';
+import { changedSince, watchCertificates } from '../imex/certificates.ts';
 import type { ImexFiles } from '../imex/files.ts';
+import { hasPlace } from '../imex/identify.ts';
 import { ImexOutput, lastErrorIn, quotedError } from '../imex/output.ts';
 import { withSlotNames } from '../imex/private-hosts.ts';
 import { adoptImex, signalImex, spawnImex, type ImexProcess } from '../imex/process.ts';
 import { IMEX } from '../imex/programs.ts';
 import { ImexQueries } from '../imex/queries.ts';
-import { inspectProcess, listensOn, type ProcessId } from '../imex/proc.ts';
+import { listensOn, runStateOf, type ProcessId } from '../imex/proc.ts';
 import { runtimeFiles } from './runtime-files.ts';
-import { isShortage } from '../imex/shortage.ts';
+import { isShortage } from '../imex/replace-file.ts';
 import type { Inheritance } from './succession.ts';
 import { probePort } from '../imex/tcp-probe.ts';
 
@@ -39,7 +41,7 @@ export interface ActionsOptions {
   measure: Measure;
 }
 
-/** What is known at once, and what is known later. */
+/** The outcomes of an action: one that is known at once, and one that comes later. */
 export interface ActionEvents {
   now?: ChildEvent;
   later?: Promise<ChildEvent>;
@@ -82,7 +84,7 @@ export class Actions {
   /** Takes over what the last supervisor has left. `take` gets what happens unasked from now on. */
   start(take: (event: ChildEvent) => void): void {
     const { files, inheritance, log, measure } = this.#options;
-    const { imex, record, state } = inheritance;
+    const { imex, record } = inheritance;
     this.#take = take;
     if (record?.imex && record.imex.id.pid !== imex?.id.pid) {
       measure({ kind: 'restart', reason: 'exited' });
@@ -90,17 +92,19 @@ export class Actions {
     }
     if (!imex) return;
     log.info('IMEXAdopted', 'took over the nvidia-imex of the last supervisor', { pid: imex.id.pid });
-    void this.#follow(adoptImex(imex.id, (stopped) => take({ kind: 'run-state', stopped }))).then(take);
+    const startedAt = imex.startedAt ?? new Date().toISOString();
+    void this.#follow(adoptImex(imex.id, startedAt, (stopped) => take({ kind: 'run-state', stopped }))).then(take);
     this.output.adopt(imex.id.pid);
-    if (state.layout && !files.hasAddresses(state.layout)) take({ kind: 'record-outdated' });
-    // They may have been rotated while no supervisor ran.
-    if (certificatePaths(files.config, process.env).length > 0) take({ kind: 'certificates-changed' });
+    // IMEX has read its mTLS files at its start and at each signal. They may have been rotated since.
+    const readAt = [startedAt, record?.view.lastSignal?.at ?? ''].reduce((a, b) => (a > b ? a : b));
+    if (changedSince(certificatePaths(files.config, process.env), readAt)) take({ kind: 'certificates-changed' });
   }
 
-  /** What gives no event of its own, and so is looked at in each turn. */
+  /** Finds the changes that give no event of their own. Each turn calls it. */
   observe(): ChildEvent[] {
-    const seen = this.imex && inspectProcess(this.imex.pid);
-    const events: ChildEvent[] = seen ? [{ kind: 'run-state', stopped: seen.state === 'T' }] : [];
+    const state = this.imex && runStateOf(this.imex);
+    const isKnown = state === 'running' || state === 'stopped';
+    const events: ChildEvent[] = isKnown ? [{ kind: 'run-state', stopped: state === 'stopped' }] : [];
     return this.#options.files.hostsTouched(this.imex?.pid) ? [...events, { kind: 'files-touched' }] : events;
   }
 
@@ -109,7 +113,9 @@ export class Actions {
     switch (action.kind) {
       case 'compare-files': {
         const { layout } = action;
-        return { now: { kind: 'files-compared', layout, same: files.holds(layout, this.imex?.pid) } };
+        const pid = this.imex?.pid ?? 0;
+        const known = files.addressesKnownTo(pid, layout);
+        return { now: { kind: 'files-compared', layout, same: hasPlace(pid, layout), known } };
       }
       case 'write-files': {
         const { layout, skipped } = action;
@@ -118,8 +124,9 @@ export class Actions {
           const line = skipped === 'removal' ? log.info : log.debug;
           line('SignalSkipped', `no SIGUSR1: ${SKIPS[skipped]}`, { cause: skipped });
         }
-        const error = files.write(layout, this.imex?.pid);
-        return { now: { kind: 'files-written', layout, error, shortage: isShortage(error) } };
+        const failure = files.write(layout, this.imex?.pid);
+        const error = failure ? messageOf(failure) : undefined;
+        return { now: { kind: 'files-written', layout, error, shortage: isShortage(failure) } };
       }
       case 'check-port':
         return { later: this.#checkPort() };
@@ -130,10 +137,8 @@ export class Actions {
       case 'wait-on':
         log.debug('QueryOverdue', 'nvidia-imex-ctl -q has not answered yet');
         return {};
-      case 'read-connections': {
-        const matrix = this.#queries.matrix(MATRIX_DEADLINE_MS);
-        return { later: matrix.then((answer) => ({ kind: 'connections-read', id: action.id, answer })) };
-      }
+      case 'read-connections':
+        return { later: this.#readMatrix().then((answer) => ({ kind: 'connections-read', id: action.id, answer })) };
       case 'signal': {
         const { reason } = action;
         this.#signal('SIGUSR1');
@@ -182,7 +187,9 @@ export class Actions {
     const { files, runtimeDir, log } = this.#options;
     if (!this.#execa) throw new Error('the port has not been checked');
     const command = withSlotNames(runtimeDir, IMEX, ['-c', files.configPath]);
-    const later = this.#follow(spawnImex(this.#execa, command, layout, this.output.destination()));
+    const later = this.#follow(
+      spawnImex(this.#execa, command, { layout, config: files.config.text }, this.output.destination()),
+    );
     if (!this.imex) return { later };
     const { pid } = this.imex;
     log.info('IMEXSpawned', `started nvidia-imex with ${layout.identity}`, { pid });
@@ -212,10 +219,18 @@ export class Actions {
       return { kind: 'failure', detail: 'the command port is not open' };
     }
     const began = performance.now();
+    const configFault = files.guardConfig();
     const result = await this.#queries.state(QUERY_DEADLINE_MS);
     measure({ kind: 'query', seconds: (performance.now() - began) / 1000 });
-    const fault = result.kind === 'failure' && files.configFault();
+    const fault = configFault(result.kind === 'answer');
     return fault ? { kind: 'unasked', detail: fault } : result;
+  }
+
+  async #readMatrix(): Promise<MatrixAnswer> {
+    const configFault = this.#options.files.guardConfig();
+    const answer = await this.#queries.matrix(MATRIX_DEADLINE_MS);
+    const why = configFault('matrix' in answer);
+    return why ? { why } : answer;
   }
 
   async #portIsOpen(): Promise<boolean> {

@@ -1,11 +1,10 @@
 import { createServer, type IncomingMessage, type Server } from 'node:http';
 import type { Socket } from 'node:net';
-import type { Tally } from './core/measurement.ts';
 import type { NodeView } from './core/node-view.ts';
 import { LONGEST_LOOP_AGE_MS } from '../timing.ts';
 import { Troubles, type Log } from '../text/log.ts';
 import { messageOf, printable } from '../text/printable.ts';
-import type { RenderMetrics } from './metrics.ts';
+import type { Metrics } from './metrics.ts';
 
 const BIND_RETRY_MS = 10_000;
 /** So that clients cannot use up the file descriptors that queries need. */
@@ -21,8 +20,7 @@ interface Reply {
 export type Routes = (request: IncomingMessage) => Promise<Reply>;
 
 /** The read-only routes of the HTTP port and of the socket. */
-export function routes(loop: { view: NodeView; turnedAt: number }, tally: Tally, metricsPath = '/metrics'): Routes {
-  let metrics: Promise<RenderMetrics> | undefined;
+export function routes(loop: { view: NodeView; turnedAt: number }, metrics: Metrics, metricsPath = '/metrics'): Routes {
   return async ({ method, url = '' }) => {
     if (method !== 'GET' && method !== 'HEAD') return { code: 405, body: 'all routes are read-only: use GET\n' };
     switch (url.split('?')[0]) {
@@ -44,8 +42,7 @@ export function routes(loop: { view: NodeView; turnedAt: number }, tally: Tally,
         return { code: 200, type: 'application/json', body: `${lines.join('\n')}\n` };
       }
       case metricsPath:
-        metrics ??= import('./metrics.ts').then(({ createMetrics }) => createMetrics(tally));
-        return { code: 200, ...(await (await metrics)(loop.view)) };
+        return { code: 200, ...(await metrics.render(loop.view)) };
       default:
         return { code: 404, body: `the routes are /livez, /readyz, /status and ${metricsPath}\n` };
     }

@@ -1,7 +1,7 @@
 // The supervisor's side of the keeper, which is in bin/compute-domain-daemon.
 import { constants } from 'node:os';
 import { HEARTBEAT_MS } from '../timing.ts';
-import { inspectProcess, type ProcessId } from '../imex/proc.ts';
+import { inspectProcess, variableOf, type ProcessId } from '../imex/proc.ts';
 
 /** On this signal the supervisor leaves all as it is and exits with that code, and the keeper starts the next. */
 export const SWAP = { signal: 'SIGALRM', exitCode: 75 } as const;
@@ -33,6 +33,12 @@ export function findKeeper({ env }: Pick<NodeJS.Process, 'env'> = process): Keep
       if (process.ppid === pid) process.kill(pid, 'SIGURG');
     },
   };
+}
+
+/** The keeper of another supervisor, if it has one. */
+export function keeperAbove(supervisorPid: number): ProcessId | undefined {
+  const parent = inspectProcess(supervisorPid)?.parent;
+  return Number(variableOf(supervisorPid, 'SUPERVISOR_KEEPER_PID')) === parent ? inspectProcess(parent) : undefined;
 }
 
 function describeEnd(end: string | undefined): string | undefined {

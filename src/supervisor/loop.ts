@@ -5,11 +5,10 @@ import { healthOf } from './core/explain.ts';
 import { failureOf, nextStep, type Action, type SupervisionRules } from './core/next-step.ts';
 import { isBeingAdopted } from './core/record.ts';
 import { afterEvent, type ChildEvent, type Supervision } from './core/supervision.ts';
-import { LONGEST_SLEEP_MS } from '../timing.ts';
+import { LATE_MS, LONGEST_SLEEP_MS } from '../timing.ts';
 import { messageOf } from '../text/printable.ts';
 import type { Actions } from './actions.ts';
 import type { Keeper } from './keeper.ts';
-import type { RecordFile } from './record-file.ts';
 import type { MemberSource, Wake } from './source.ts';
 import type { StateFile } from './state-file.ts';
 import type { Viewer } from './view.ts';
@@ -24,11 +23,12 @@ export interface LoopParts {
   stateFile: Pick<StateFile, 'renew'>;
   /** Why `check` cannot learn this node's health, if it cannot. */
   probeError: () => string | undefined;
-  recordFile: Pick<RecordFile, 'save'>;
+  /** Notes what the next supervisor needs. */
+  saveRecord: (state: Supervision, view: NodeView, now: number) => void;
   keeper: Pick<Keeper, 'heartbeat'> | undefined;
 }
 
-/** The daemon's one loop. Everything else stores what it has learnt, and wakes it. */
+/** The daemon's one loop. Everything else only stores what it has learnt, and asks for a turn. */
 export class Loop {
   /** As of the last turn. */
   view: NodeView;
@@ -51,8 +51,10 @@ export class Loop {
   }
 
   #turn(): NodeView {
-    const { source, actions, viewer, stateFile, probeError, recordFile, keeper } = this.#parts;
+    const { source, actions, viewer, stateFile, probeError, saveRecord, keeper } = this.#parts;
     const now = performance.now();
+    // First, so that it also covers the outcomes that have come in since the pause.
+    if (this.#next && now - this.#next.at > LATE_MS) this.#events.unshift({ kind: 'paused' });
     // Before anything that could throw, so that there always is a next turn.
     this.#next?.cancel();
     this.#next = undefined;
@@ -68,7 +70,7 @@ export class Loop {
     const view = (this.view = viewer.update(state, healthOf(state, probeError(), observed.hold), observed, now));
     if (!('pid' in state.child)) this.#onChildGone?.();
     this.#handOutMatrix(view);
-    recordFile.save(state, view, now);
+    saveRecord(state, view, now);
     if (!isBeingAdopted(state)) {
       stateFile.renew(view, now);
       this.#turnBy(source.publish(view, now));
@@ -140,16 +142,17 @@ export class Loop {
   readonly wake: Wake = (restMs = 0) => this.#turnBy(this.turnedAt + restMs);
 
   #turnBy(at: number): void {
-    if (this.#next && this.#next.at <= at) return;
+    const now = performance.now();
+    if (this.#next && this.#next.at <= Math.max(at, now)) return;
     this.#next?.cancel();
-    const waitMs = Math.ceil(at - performance.now());
+    const waitMs = Math.ceil(at - now);
     const turn = (): void => void this.#turn();
     if (waitMs > 0) {
       const timer = setTimeout(turn, waitMs);
       this.#next = { at, cancel: () => clearTimeout(timer) };
     } else {
       const immediate = setImmediate(turn);
-      this.#next = { at: -Infinity, cancel: () => clearImmediate(immediate) };
+      this.#next = { at: now, cancel: () => clearImmediate(immediate) };
     }
   }
 }

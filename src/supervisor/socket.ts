@@ -72,10 +72,12 @@ export function socketRoutes(loop: { freshMatrix(): Promise<FreshMatrix> }, othe
 }
 
 async function ask<Body>(runtimeDir: string, path: string, deadlineMs: number): Promise<Body> {
-  const { address, release } = shortAddress(runtimeDir);
+  let release: (() => void) | undefined;
   try {
+    const short = shortAddress(runtimeDir);
+    release = short.release;
     const request = {
-      socketPath: address,
+      socketPath: short.address,
       path,
       agent: false,
       signal: AbortSignal.timeout(deadlineMs),
@@ -87,6 +89,6 @@ async function ask<Body>(runtimeDir: string, path: string, deadlineMs: number): 
     const why = code === 'ABORT_ERR' ? `none within ${Math.round(deadlineMs / 1000)} s` : (code ?? 'not a view');
     throw Object.assign(new Error(`${runtimeFiles(runtimeDir).socket} gives no answer (${why})`), { code });
   } finally {
-    release();
+    release?.();
   }
 }

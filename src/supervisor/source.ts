@@ -47,6 +47,11 @@ export interface SourceContext {
   config: ImexConfig;
   log: Log;
   measure: Measure;
-  /** The layout of an IMEX that this supervisor has taken over. */
+  /** The layout of an IMEX that this supervisor has taken over, unless its record is lost or out of date. */
   adopted?: Layout;
+  /** Of an IMEX that has been taken over, with or without a record: its index, and the lines of its nodes file. */
+  runningIndex?: number;
+  runningNodes?: readonly string[];
+  /** By the record, the gate was holding this node with that IMEX. */
+  wasHeld?: boolean;
 }

@@ -1,24 +1,18 @@
 import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import type { NodeView } from './core/node-view.ts';
-import { describeGivenUp } from './core/connections.ts';
+import { stateLines } from './core/probes.ts';
 import { STATE_LIFETIME_MS, STATE_RENEWAL_MS } from '../timing.ts';
 import { Troubles, type Log } from '../text/log.ts';
-import { messageOf, printable, shortened } from '../text/printable.ts';
+import { messageOf } from '../text/printable.ts';
 import { replaceFile } from '../imex/replace-file.ts';
 import { runtimeFiles } from './runtime-files.ts';
-
-/** So that the lines always fit in the disk block that the file already has. */
-const LONGEST_MESSAGE = 1000;
 
 /** The clock that the launcher can read with no program but the shell. */
 export function uptimeSeconds(): number {
   return Math.floor(Number.parseFloat(readFileSync('/proc/uptime', 'latin1')));
 }
 
-/**
- * The two lines that `check` reads: `<deadline> <pass|fail> <reason>: <message>`, and for `--imex-peers` either `pass`
- * or `fail <reason>: <message>`.
- */
+/** The file from which the launcher answers `check`. It begins with the time at which it goes out of date. */
 export class StateFile {
   readonly #path: string;
   readonly #troubles: Troubles;
@@ -35,10 +29,8 @@ export class StateFile {
   }
 
   /** Writes it if it has changed or is getting old. */
-  renew({ serving, reason, message, peers }: NodeView, now: number): void {
-    const line = (why: string): string => shortened(printable(why), LONGEST_MESSAGE);
-    const givenUp = describeGivenUp(peers);
-    const text = `${serving ? 'pass' : 'fail'} ${reason}: ${line(message)}\n${givenUp ? `fail ${line(givenUp)}` : 'pass'}\n`;
+  renew(view: NodeView, now: number): void {
+    const text = stateLines(view);
     if (this.#last?.text === text && now - this.#last.at < STATE_RENEWAL_MS) return;
     this.#last = { text, at: now, error: this.#write(text) };
     this.#troubles.set([this.error && `${this.error}, so check has to ask the supervisor, which is slower`]);
@@ -59,7 +51,7 @@ export class StateFile {
       return undefined;
     } catch (error) {
       try {
-        // A full disk has no room for a second file, but the first can be overwritten. Only two lines of it are read.
+        // A full disk has no room for a second file, but the first can be overwritten. Only three lines of it are read.
         writeFileSync(this.#path, content(), { flag: 'r+' });
         return undefined;
       } catch {

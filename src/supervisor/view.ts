@@ -1,8 +1,8 @@
 import type { Health, Reason } from './core/health.ts';
-import type { Tally } from './core/measurement.ts';
 import type { NodeView } from './core/node-view.ts';
 import { answerOf } from './core/child.ts';
 import { describeConnection, linkTo, NO_CONNECTIONS } from './core/connections.ts';
+import type { Remembered } from './core/record.ts';
 import { dueSignal } from './core/signals.ts';
 import type { Supervision } from './core/supervision.ts';
 import { Troubles, type Log } from '../text/log.ts';
@@ -10,8 +10,8 @@ import { shortened } from '../text/printable.ts';
 import type { StderrLog } from '../text/stderr-log.ts';
 import { VERSION } from '../version.ts';
 import type { Actions } from './actions.ts';
+import type { Metrics } from './metrics.ts';
 import type { Observation } from './source.ts';
-import type { Remembered } from './succession.ts';
 
 const FAULTS: Reason[] = [
   'WaitingForSlot',
@@ -31,7 +31,7 @@ export interface ViewerOptions {
   /** From the last supervisor. */
   remembered: Remembered | undefined;
   actions: Pick<Actions, 'lastSignal' | 'imexStartedAt'>;
-  tally: Tally;
+  metrics: Pick<Metrics, 'imexRestarts'>;
   log: Log & Pick<StderrLog, 'dropped'>;
 }
 
@@ -50,7 +50,7 @@ export class Viewer {
   }
 
   update({ child, layout, foreign }: Supervision, health: Health, observed: Observation, now: number): NodeView {
-    const { fixed, actions, tally, log } = this.#options;
+    const { fixed, actions, metrics, log } = this.#options;
     const last = this.#last;
     const { reason, message } = health;
     const changed = last?.reason !== reason;
@@ -75,7 +75,7 @@ export class Viewer {
         'pid' in child
           ? {
               pid: child.pid,
-              startedAt: last?.child?.pid === child.pid ? last.child.startedAt : (actions.imexStartedAt ?? at),
+              startedAt: actions.imexStartedAt ?? last?.child?.startedAt ?? at,
               state: answerOf(child)?.state ?? null,
               version: connections.version ?? null,
             }
@@ -90,7 +90,7 @@ export class Viewer {
         ...linkTo(peer, connections),
       })),
       connectionsUnknown: connections.unknown ?? null,
-      imexRestarts: tally.of('restart').reduce((sum, { count }) => sum + count, 0),
+      imexRestarts: metrics.imexRestarts,
       history: changed && reason !== 'Joining' ? [...history, change].slice(-LONGEST_HISTORY) : history,
       droppedLogLines: log.dropped(),
       lastSignal: actions.lastSignal ?? last?.lastSignal ?? null,
@@ -102,11 +102,12 @@ export class Viewer {
     return (this.#last = view);
   }
 
-  #logChanges({ reason, message, ready, peers, connectionsUnknown: unknown }: NodeView): void {
+  #logChanges({ reason, message, ready, hold, peers, connectionsUnknown: unknown }: NodeView): void {
     const { log } = this.#options;
     if (reason !== this.#last?.reason || message !== this.#last.message) {
       // The steps of a join are details, and the source itself warns of what holds one up.
-      const line = reason === 'Joining' ? log.debug : FAULTS.includes(reason) ? log.warn : log.info;
+      const usual = reason === 'Joining' ? log.debug : log.info;
+      const line = FAULTS.includes(reason) || hold?.peers.length ? log.warn : usual;
       line(reason, message, { ready });
     }
     this.#unknown.set(unknown ? [unknown] : []);

@@ -1,20 +1,25 @@
 import assert from 'node:assert/strict';
-import { mkdirSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { once } from 'node:events';
+import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { execa } from 'execa';
 import { temporaryFolder } from '../../sim/host/reaper.ts';
 import { uptimeSeconds } from '../../src/supervisor/state-file.ts';
 import { LAUNCHER } from './plain-host/host.ts';
 
-const MAIN = join(dirname(LAUNCHER), '../dist/main.cjs');
+const BUSYBOX = ['/bin/busybox', '/usr/bin/busybox'].find(existsSync);
 /** /bin/sh is dash on Debian and Ubuntu, and so in the image. */
-const SHELLS = ['/bin/sh', '/bin/bash'];
+const SHELLS = [['/bin/sh'], ['/bin/bash'], ...(BUSYBOX ? [[BUSYBOX, 'ash']] : [])];
 
-async function run(program: string, args: string[], RUNTIME_DIR: string) {
+async function run([program, ...words]: string[], args: string[], RUNTIME_DIR: string) {
   // With nothing on PATH, the launcher can start neither Node nor any other program.
   const env = { RUNTIME_DIR, PATH: join(RUNTIME_DIR, 'nothing') };
-  const { exitCode, stdout, stderr } = await execa(program, args, { env, extendEnv: false, reject: false });
+  const { exitCode, stdout, stderr } = await execa(program, [...words, LAUNCHER, ...args], {
+    env,
+    extendEnv: false,
+    reject: false,
+  });
   return { exitCode, stdout, stderr };
 }
 
@@ -28,7 +33,7 @@ function folderWith(state: string | undefined) {
   return folder;
 }
 
-describe('check gives one verdict in every shell and in Node', { concurrency: 2 }, () => {
+describe('check gives one verdict in every shell', { concurrency: 2 }, () => {
   const stale = /^NotReady NoSupervisor: .* is out of date, .* it last said IMEXReady: fine$/;
   const garbage = /^NotReady NoSupervisor: .* is not a state file/;
   const cases: [string | undefined, RegExp][] = [
@@ -42,48 +47,67 @@ describe('check gives one verdict in every shell and in Node', { concurrency: 2 
     ['', garbage],
     ['12x pass IMEXReady: fine\n', garbage],
     ['99999999999999999999 pass IMEXReady: fine\n', garbage],
+    ['089 pass IMEXReady: fine\n', garbage],
     ['a folder', garbage],
   ];
-  for (const [state, line] of cases) {
-    test(`state: ${JSON.stringify(state)}`, async () => {
-      const folder = folderWith(state);
-      const inNode = await run(process.execPath, [MAIN, 'check'], folder);
-      assert.match(inNode.stdout, line);
-      assert.equal(inNode.exitCode, inNode.stdout.startsWith('Ready') ? 0 : 1);
+  const [peers, published] = ['fail PeerUnconnected: $(id)', 'fail Unpublished: no contact'];
+  const flagged: [string, string | undefined, RegExp][] = [
+    ['--imex-peers', `now+55 pass IMEXReady: fine\npass\n${published}`, /^Ready IMEXReady: fine$/],
+    ['--imex-peers', `now+55 pass IMEXReady: fine\n${peers}\n`, /^NotReady PeerUnconnected: \$\(id\)$/],
+    ['--imex-peers', `now+55 fail IMEXStopped: first\n${peers}\n`, /^NotReady IMEXStopped: first$/],
+    ['--published', `now+55 pass IMEXReady: fine\n${peers}\npass`, /^Ready IMEXReady: fine$/],
+    ['--published', `now+55 pass IMEXReady: fine\npass\n${published}`, /^NotReady Unpublished: no contact$/],
+    ['--published', 'now+55 fail IMEXStopped: first\npass\npass', /^NotReady IMEXStopped: first$/],
+    ['--published', 'now+0 pass IMEXReady: fine\npass\npass', /^Ready IMEXReady: fine$/],
+    ['--published', 'now-20 pass IMEXReady: fine\npass\npass', stale],
+    ['--live', `now+55 fail IMEXNotReady: it waits\n${peers}\n${published}`, /^Live IMEXNotReady: it waits$/],
+    ['--live', 'now+0 pass IMEXReady: fine\n', /^NotLive NoSupervisor: .* is out of date/],
+    ['--live', undefined, /^NotLive NoSupervisor: there is no/],
+  ];
+  for (const [flag, state, line] of [...cases.map((one) => ['-v=4', ...one]), ...flagged]) {
+    test(`${flag} on the state ${JSON.stringify(state)}`, async () => {
       for (const shell of SHELLS) {
-        const { exitCode, stdout } = await run(shell, [LAUNCHER, 'check'], folder);
-        assert.deepEqual([exitCode, stdout], [inNode.exitCode, inNode.stdout], shell);
+        const { exitCode, stdout } = await run(shell, ['check', flag], folderWith(state));
+        assert.match(stdout, line, `${shell}: ${stdout}`);
+        assert.equal(exitCode, stdout.startsWith('Not') ? 1 : 0);
       }
     });
   }
 
-  for (const [state, line] of [
-    ['now+55 pass IMEXReady: fine\npass\nfail left over', 'Ready IMEXReady: fine'],
-    ['now+55 pass IMEXReady: fine\nfail PeerUnconnected: $(id)\n', 'NotReady PeerUnconnected: $(id)'],
-    ['now+55 fail IMEXStopped: first\nfail PeerUnconnected: second\n', 'NotReady IMEXStopped: first'],
-    ['now+55 pass IMEXReady: by release 0.1\n', 'Ready IMEXReady: by release 0.1'],
-  ]) {
-    test(`--imex-peers: ${JSON.stringify(state)}`, async () => {
-      const folder = folderWith(state);
-      for (const [program, file] of [[process.execPath, MAIN], ...SHELLS.map((shell) => [shell, LAUNCHER])]) {
-        const { exitCode, stdout } = await run(program, [file, '-v', '4', 'check', '--imex-peers'], folder);
-        assert.deepEqual([exitCode, stdout], [Number(line.startsWith('NotReady')), line], program);
-      }
-    });
-  }
+  test('--live passes with no state file for as long as an IMEX of this runtime folder exists', async (t) => {
+    const [folder, other] = [folderWith(undefined), folderWith(undefined)];
+    const program = join(folder, 'nvidia-imex');
+    writeFileSync(program, 'echo; read -r _');
+    const imex = execa('sh', [program, '-c', '/imexd/imexd.cfg'], { env: { RUNTIME_DIR: folder }, reject: false });
+    t.after(() => imex.kill());
+    await once(imex.stdout, 'data');
+    for (const shell of SHELLS) {
+      const passed = { exitCode: 0, stdout: `Live NoSupervisor: nvidia-imex (pid ${imex.pid}) runs`, stderr: '' };
+      assert.deepEqual(await run(shell, ['check', '--live'], folder), passed);
+      assert.equal((await run(shell, ['check', '--live'], other)).exitCode, 1);
+    }
+  });
 
   for (const shell of SHELLS) {
     test(`${shell} answers under the probes' flags, and leaves all others to Node`, async () => {
       const folder = folderWith('now+55 pass IMEXReady: fine\n');
       const passed = { exitCode: 0, stdout: 'Ready IMEXReady: fine', stderr: '' };
       for (const line of ['-v 4 check', 'check -v=6', '--v=2 --logging-format json check', 'check --vmodule=a=1']) {
-        assert.deepEqual(await run(shell, [LAUNCHER, ...line.split(' ')], folder), passed, line);
+        assert.deepEqual(await run(shell, line.split(' '), folder), passed, line);
       }
       for (const flags of [['--runtime-dir', folder], [`--runtime-dir=${folder}`]]) {
-        assert.deepEqual(await run(shell, [LAUNCHER, 'check', ...flags], '/nowhere'), passed);
+        assert.deepEqual(await run(shell, ['check', ...flags], '/nowhere'), passed);
       }
-      for (const line of ['check --wait 1s', 'check --peers', 'check --help', 'check check', 'check -v', '-v check']) {
-        assert.match((await run(shell, [LAUNCHER, ...line.split(' ')], folder)).stderr, /node is not on PATH/, line);
+      for (const line of [
+        'check --wait 1s',
+        'check --peers',
+        'check --help',
+        'check --live --published',
+        'check check',
+        'check -v',
+        '-v check',
+      ]) {
+        assert.match((await run(shell, line.split(' '), folder)).stderr, /node is not on PATH/, line);
       }
     });
   }

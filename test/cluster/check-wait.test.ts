@@ -1,9 +1,8 @@
 import assert from 'node:assert/strict';
-import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { rmSync, writeFileSync } from 'node:fs';
 import { describe, test } from 'node:test';
 import { claimAddress } from '../../sim/host/claims.ts';
 import { askSupervisor } from '../../src/supervisor/socket.ts';
-import { uptimeSeconds } from '../../src/supervisor/state-file.ts';
 import { PlainHost } from './plain-host/host.ts';
 
 const [A, B, C] = [await claimAddress(), await claimAddress(), await claimAddress()];
@@ -19,7 +18,7 @@ async function assertCheck(host: PlainHost, flags: string, exitCode: number, lin
 describe('check --wait on a plain host', { concurrency: 4 }, () => {
   test('it waits for a supervisor, and for a signal that is held back', async (t) => {
     const host = await PlainHost.create(t);
-    await assertCheck(host, '--wait 100ms', 1, /^NotReady NoSupervisor: there is no .* \(waited 100ms\)$/);
+    await assertCheck(host, '--wait 100ms', 1, /^NotReady NoSupervisor: .* is still starting.* \(waited 100ms\)$/);
     const waiting = assertCheck(host, '--wait 60s', 0, /^Ready IMEXReady: nvidia-imex answers READY$/);
     host.list(A, host.address);
     host.start();
@@ -96,21 +95,14 @@ describe('check --wait on a plain host', { concurrency: 4 }, () => {
     await assertCheck(one, '--peers', 1, new RegExp(`${missing} RECOVERING$`));
 
     one.imex.steer({ domainReply: 'not \u001b[2J JSON' });
-    await assertCheck(one, '--peers', 1, /printed no row for this node \("not \\u001b\[2J JSON"\).* of two.rack/);
+    await assertCheck(one, '--peers', 1, /printed no matrix and said "not \\u001b\[2J JSON".* of two.rack/);
     one.imex.steer({ hangDomainQuery: true });
-    await assertCheck(one, '--peers', 1, /gave no answer within 3 s, so nothing is known of two.rack/);
-  });
-
-  test('it reads what a supervisor of release 0.1 keeps in place of a socket', async (t) => {
-    const host = await PlainHost.create(t);
-    mkdirSync(host.path('run'));
-    writeFileSync(host.path('run/state'), `${uptimeSeconds() + 55} pass IMEXReady: fine\n`);
-    const released = (signalPending) =>
-      `{"ready":true,"reason":"IMEXReady","message":"fine","signalPending":${signalPending},"peersFile":null,"configDir":"/imexd","imexPid":7,"self":{"index":0,"address":"${A}"},"peers":[]}\n`;
-    writeFileSync(host.path('run/wait.json'), released(true));
-    await assertCheck(host, '--wait 0', 1, /^NotReady SignalPending/);
-    writeFileSync(host.path('run/wait.json'), released(false));
-    await assertCheck(host, '--wait 0 --peers', 0, /^Ready IMEXReady: fine; no peer is listed$/);
+    await assertCheck(
+      one,
+      '--wait 1s --peers',
+      1,
+      /-N has not answered: .* within 3 s\), so nothing is known of two.rack/,
+    );
   });
 
   test('wrong usage exits 2', async (t) => {

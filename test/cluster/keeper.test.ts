@@ -26,6 +26,10 @@ import {
   viewOf,
 } from './plain-host/kept.ts';
 
+const BUSYBOX = ['/bin/busybox', '/usr/bin/busybox'].find(existsSync);
+const SHELLS = ['/bin/sh', '/bin/bash --posix', ...(BUSYBOX ? [`${BUSYBOX} ash`] : [])];
+const BROKEN = () => '(function () { throw new Error("a broken build"); })';
+
 describe('IMEX outlives its supervisor', { concurrency: 6 }, () => {
   test('a frozen supervisor fails no probe, and is replaced', async (t) => {
     const host = await kept(t);
@@ -42,7 +46,7 @@ describe('IMEX outlives its supervisor', { concurrency: 6 }, () => {
     assert.equal(host.imex.starts(), 1);
   });
 
-  for (const shell of ['/bin/sh', '/bin/bash --posix']) {
+  for (const shell of SHELLS) {
     test(`${shell}: the next supervisor does the whole job with the IMEX of a killed one`, async (t) => {
       const host = await kept(t, { shell });
       await killSupervisor(host);
@@ -62,11 +66,77 @@ describe('IMEX outlives its supervisor', { concurrency: 6 }, () => {
       assert.deepEqual([imexRestarts, history.some(({ reason }) => reason === 'IMEXExited')], [1, true]);
       await assertCleanStop(host);
     });
+
+    test(`${shell}: the keeper replaces a frozen supervisor, and ends its own IMEX when no supervisor can start`, async (t) => {
+      const [host, other] = await Promise.all([kept(t, { shell, period: 4 }), kept(t)]);
+      host.install(BROKEN);
+      process.kill(supervisorOf(host), 'SIGSTOP');
+      await host.untilLogged('could not start');
+      assert.match((await host.command('check', '--live')).stdout, /^Live NoSupervisor: nvidia-imex/);
+      host.imex.signal('SIGSTOP');
+      await host.stop();
+      assert.deepEqual([host.imex.pids(), host.imex.journal('shutdown').length], [[], 1]);
+      assert.deepEqual(other.imex.journal('shutdown'), []);
+    });
   }
+
+  test('a second SIGTERM does not end the supervisor that starts in order to clean up', async (t) => {
+    const host = await kept(t);
+    const [starts, go] = [host.path('starts'), host.path('go')];
+    const node = `#!/bin/sh\necho >>${starts}; until [ -e ${go} ]; do sleep 0.1; done; exec node "$@"\n`;
+    mkdirSync(host.path('opt/runtime'));
+    writeFileSync(host.path('opt/runtime/node'), node, { mode: 0o755 });
+    process.kill(supervisorOf(host), 'SIGKILL');
+    for (const count of [1, 2]) {
+      await host.until(() => host.read('starts').length === count, 'a supervisor to be on its way');
+      host.daemon.signal('SIGTERM');
+    }
+    writeFileSync(go, '');
+    assert.deepEqual(await host.daemon.exited, { code: 0, signal: null });
+    assert.deepEqual([host.imex.pids(), host.imex.journal('shutdown').length], [[], 1]);
+  });
+
+  test('one wrong digit in the record costs IMEX neither its life nor a signal', async (t) => {
+    const host = await kept(t);
+    for (const key of ['"startedWith":{"identity":"index ', '"self":{"index":', '"id":{"pid":']) {
+      await host.until(() => host.read('run/imex.json').includes(key), 'a whole record');
+      const damage = () =>
+        writeFileSync(host.path('run/imex.json'), host.read('run/imex.json').replace(key, `${key}1`));
+      await killSupervisor(host, damage);
+      await untilView(host, 'Ready, with no signal due', (view) => view.ready && !view.signalPending);
+    }
+    assert.equal(host.log().match(/RecordUnreadable/g).length, 3);
+    assert.deepEqual([host.imex.starts(), host.imex.signals()], [1, 0]);
+  });
+
+  test('a run by hand with a runtime folder of its own leaves IMEX to its supervisor, or to its keeper', async (t) => {
+    const host = await kept(t);
+    const byHand = () =>
+      host.exec(
+        'env',
+        'KEEP_SUPERVISOR=false',
+        LAUNCHER,
+        '--runtime-dir',
+        host.path('mine'),
+        '--config-dir',
+        host.path('run'),
+        'run',
+      );
+    await killSupervisor(host);
+    assert.match(
+      (await byHand()).stderr,
+      new RegExp(`under another compute-domain-daemon \\(pid ${supervisorOf(host)}\\)`),
+    );
+    host.install(BROKEN);
+    process.kill(supervisorOf(host), 'SIGKILL');
+    await host.untilLogged('the next try is in 4 s');
+    assert.match((await byHand()).stderr, /under another compute-domain-daemon/);
+    assert.deepEqual(host.imex.journal('shutdown'), []);
+  });
 
   test('one that cannot start backs off and says why, the probes follow IMEX, and a mended one takes over', async (t) => {
     const host = await kept(t);
-    host.install(() => '(function () { throw new Error("a broken build"); })');
+    host.install(BROKEN);
     process.kill(supervisorOf(host), 'SIGKILL');
     await host.untilLogged('could not start (exit code 1); nvidia-imex is left alone, and the next try is in 8 s');
     assert.match(host.log(), /a broken build/);
@@ -75,6 +145,7 @@ describe('IMEX outlives its supervisor', { concurrency: 6 }, () => {
     await host.until(async () => (await check(host)).startsWith('Ready NoSupervisor'), 'check to ask IMEX itself');
     host.imex.steer({ state: 'WAITING_FOR_RECOVERY' });
     assert.match(await check(host), /^NotReady NoSupervisor/);
+    assert.match((await host.command('check', '--live')).stdout, /^Live NoSupervisor/);
     host.imex.steer({ state: undefined });
     host.install();
     assert.equal((await host.command('swap-supervisor')).exitCode, 0);

@@ -13,7 +13,7 @@ const RULES = {
     T.STATE_LIFETIME_MS,
   ],
   'a sleeping loop passes /livez': [T.LONGEST_SLEEP_MS + T.LATE_MS, T.LONGEST_LOOP_AGE_MS],
-  'a hang is known within 5 s': [T.QUERY_PERIOD_MS + T.QUERY_PATIENCE_MS, 5000],
+  'a hang is known within 7 s': [T.QUERY_PERIOD_MS + T.QUERY_PATIENCE_MS, 7000],
   'a query outlasts the patience': [T.QUERY_PATIENCE_MS, T.QUERY_DEADLINE_MS],
   'a lone join waits less than half a second': [T.HOLD_MS.alone, 500],
   'the longest hold spans more than one arrival': [T.HOLD_MS.arriving, T.LONGEST_HOLD_MS],

@@ -1,10 +1,12 @@
-import type { Command } from 'commander';
+import { Option, type Command } from 'commander';
 import type { GivenSettings } from '../../settings/catalogue.ts';
 
 export interface CheckFlags {
   wait?: string;
   peers?: boolean;
   imexPeers?: boolean;
+  live?: boolean;
+  published?: boolean;
 }
 
 export function addCheckCommand(program: Command, givenSettings: () => GivenSettings): void {
@@ -19,6 +21,15 @@ export function addCheckCommand(program: Command, givenSettings: () => GivenSett
     .option(
       '--imex-peers',
       'also fail when IMEX has given up on a peer: a mismatch of version or node map, or an authentication error',
+    )
+    .option('--published', 'also fail while the cluster holds a report of this node that is false or cannot be renewed')
+    .addOption(
+      new Option('--live', 'pass for as long as IMEX exists or a supervisor is at work, ready or not').conflicts([
+        'wait',
+        'peers',
+        'imexPeers',
+        'published',
+      ]),
     )
     .action(async (flags: CheckFlags) => {
       const code = await (await import('./check.ts')).check(flags, givenSettings());

@@ -1,20 +1,21 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { SWAP } from '../../supervisor/keeper.ts';
+import { keeperAbove, SWAP } from '../../supervisor/keeper.ts';
 import { isAlive, type ProcessId } from '../../imex/proc.ts';
 import { askSupervisor } from '../../supervisor/socket.ts';
-import { readRecord, runningSupervisor } from '../../supervisor/succession.ts';
+import { readRecord } from '../../supervisor/record-file.ts';
+import { runningSupervisor } from '../../supervisor/succession.ts';
 import type { GivenSettings } from '../../settings/catalogue.ts';
 import { SettingsReader } from '../../settings/reader.ts';
 import { messageOf, printable, quoted } from '../../text/printable.ts';
 
 /** Long enough for the keeper to replace a supervisor that is frozen. */
 const DEADLINE_MS = 60_000;
-const LOOK_GAP_MS = 100;
+const POLL_GAP_MS = 100;
 
 export async function swapSupervisor(given: GivenSettings): Promise<void> {
   const runtimeDir = new SettingsReader(given).text('runtimeDir');
   const old = runningSupervisor(runtimeDir);
-  const keeper = readRecord(runtimeDir)?.keeper;
+  const keeper = (old && keeperAbove(old.pid)) ?? readRecord(runtimeDir)?.keeper;
   if (!keeper || !isAlive(keeper)) {
     throw new Error(
       old
@@ -26,7 +27,7 @@ export async function swapSupervisor(given: GivenSettings): Promise<void> {
   if (old) signal(old, SWAP.signal);
   else signal(keeper, 'SIGHUP');
 
-  for (const deadline = performance.now() + DEADLINE_MS; performance.now() < deadline; await sleep(LOOK_GAP_MS)) {
+  for (const deadline = performance.now() + DEADLINE_MS; performance.now() < deadline; await sleep(POLL_GAP_MS)) {
     const next = runningSupervisor(runtimeDir);
     const view = next && next.pid !== old?.pid && (await askSupervisor(runtimeDir).catch(() => undefined));
     if (!view) continue;

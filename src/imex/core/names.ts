@@ -35,14 +35,6 @@ export function withSlotLines(hosts: string, names: readonly string[], addresses
   return `${others.replace(/([^\n])$/, '$1\n')}${ours.join('')}`;
 }
 
-/** What the line that `withSlotLines` has written gives this name. */
-export function slotAddress(hosts: string, name: string): string | undefined {
-  return hosts
-    .split('\n')
-    .find((line) => line.endsWith(`\t${name}`))
-    ?.split('\t', 1)[0];
-}
-
 function withoutSlotNames(line: string): string {
   const [, fields = '', rest = ''] = /^([^#\r\n]*)(.*)$/s.exec(line) ?? [];
   const [address, ...names] = fields.split(/[ \t]+/).filter(Boolean);

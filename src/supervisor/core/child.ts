@@ -1,14 +1,14 @@
 import type { StateAnswer } from '../../imex/core/answers.ts';
 import type { Layout } from '../../imex/core/layout.ts';
 import type { RestartReason } from './measurement.ts';
-import { LATE_MS, LONGEST_UNSEEN_MS, QUERY_DEADLINE_MS, QUERY_PATIENCE_MS, QUERY_PERIOD_MS } from '../../timing.ts';
+import { LONGEST_UNSEEN_MS, QUERY_DEADLINE_MS, QUERY_PATIENCE_MS, QUERY_PERIOD_MS } from '../../timing.ts';
 import { NO_CONNECTIONS, type Connections } from './connections.ts';
 import { afterAnswer, noSignals, type Signals } from './signals.ts';
 
 const FIRST_QUERY_GAP_MS = 25;
 const LONGEST_EAGER_GAP_MS = 500;
-/** The end of the patience for an answer. It starts only when we are awake, so an answer that has come is read. */
-const LAST_LOOK_MS = 500;
+/** The last part of the wait for an answer. It starts only in a turn of ours, so an answer that has come is read first. */
+const GRACE_MS = 500;
 const EAGER_FOR_MS = 60_000;
 /** With each answer, this much is left of the slowest before it. */
 const SLOWNESS_KEPT = 0.9;
@@ -29,7 +29,7 @@ export type Contact =
   | { kind: 'doubted'; answer: Answer }
   /** No query can be made. That is our trouble, so the answer stands. */
   | { kind: 'unseen'; answer: Answer; detail: string; since: number }
-  /** The same, for so long that the entry no longer vouches for it. */
+  /** The same, for so long that the entry turns NotReady. */
   | { kind: 'long-unseen'; answer: Answer; detail: string }
   | { kind: 'silent'; detail: string }
   | { kind: 'stopped' }
@@ -38,7 +38,7 @@ export type Contact =
 export interface Running {
   phase: 'running';
   pid: number;
-  /** What it fixed at its start. Undefined for one that was adopted with no record, until the files have shown it. */
+  /** What it fixed at its start. Undefined for one that was adopted with no record, until a layout has been compared with it. */
   startedWith: Pick<Layout, 'identity' | 'nodes'> | undefined;
   startedAt: number;
   /** The furthest that it has come. An answer proves that its SIGUSR1 handler is installed. */
@@ -49,10 +49,10 @@ export interface Running {
   /** The result of any query but the one in flight is stale. */
   query:
     | { kind: 'due'; at: number }
-    | { kind: 'in-flight'; id: number; startedAt: number; lookAt: number; isLastLook: boolean };
-  /** How long recent answers have taken. */
+    | { kind: 'in-flight'; id: number; startedAt: number; overdueAt: number; isInGrace: boolean; spansPause: boolean };
+  /** How long recent answers have taken. A slow IMEX gets longer to answer. */
   slowestMs: number;
-  /** When it started or resumed, for as long as it has not answered READY since. */
+  /** When it started or resumed, until it answers READY. During that time it is asked more often. */
   eagerSince: number | undefined;
   signals: Signals;
   connections: Connections;
@@ -68,7 +68,7 @@ export type Child =
   | Running
   | { phase: 'terminating'; pid: number; startedAt: number; cause: StopCause; killAt: number | undefined };
 
-/** What a child has started with when that is no layout that it could go on with. */
+/** Stands for the start of a child that has another place than the wanted one. */
 export const NO_LAYOUT = { identity: '', nodes: [] };
 
 export function sameStart(before: Running['startedWith'], { identity, nodes }: Layout): boolean {
@@ -115,24 +115,29 @@ export function afterRunState(child: Running, stopped: boolean, now: number): Ru
 
 export function withQuery(child: Running, id: number, now: number): Running {
   const isAwaited = answerOf(child) && child.contact.kind !== 'adopted';
-  const lookAt = isAwaited ? now + patienceOf(child) - LAST_LOOK_MS : Infinity;
-  return { ...child, query: { kind: 'in-flight', id, startedAt: now, lookAt, isLastLook: false } };
+  const overdueAt = isAwaited ? now + patienceOf(child) - GRACE_MS : Infinity;
+  return { ...child, query: { kind: 'in-flight', id, startedAt: now, overdueAt, isInGrace: false, spansPause: false } };
 }
 
 function patienceOf({ slowestMs }: Running): number {
   return Math.max(QUERY_PATIENCE_MS, 2 * slowestMs);
 }
 
-/** After the last look the child is not Ready, but the query goes on, since a slow answer is still an answer. */
+/** After the grace the child is not Ready, but the query goes on, since a slow answer is still an answer. */
 export function afterWaiting(child: Running, now: number): Running {
   const { query } = child;
   if (query.kind !== 'in-flight') return child;
-  const wasFrozen = now - query.lookAt > LATE_MS;
-  if (wasFrozen || !query.isLastLook) {
-    const lookAt = now + (wasFrozen ? patienceOf(child) : LAST_LOOK_MS);
-    return { ...child, query: { ...query, lookAt, isLastLook: true } };
-  }
-  return { ...child, contact: silentFor(patienceOf(child)), query: { ...query, lookAt: Infinity } };
+  if (!query.isInGrace) return { ...child, query: { ...query, overdueAt: now + GRACE_MS, isInGrace: true } };
+  return { ...child, contact: silentFor(patienceOf(child)), query: { ...query, overdueAt: Infinity } };
+}
+
+/** Time in which we did not run is no silence of IMEX, which may have been frozen with us. So the count starts again. */
+export function afterPause(child: Running, now: number): Running {
+  const { query, contact } = child;
+  const silence = contact.kind === 'stopped' ? { since: now, seenAt: now } : undefined;
+  if (query.kind !== 'in-flight') return { ...child, silence };
+  const overdueAt = query.overdueAt === Infinity ? Infinity : now + patienceOf(child) - GRACE_MS;
+  return { ...child, silence, query: { ...query, overdueAt, isInGrace: false, spansPause: true } };
 }
 
 function silentFor(ms: number): Contact {
@@ -141,8 +146,9 @@ function silentFor(ms: number): Contact {
 
 export function afterQuery(child: Running, id: number, result: StateAnswer, now: number): Running {
   if (child.query.kind !== 'in-flight' || child.query.id !== id) return child;
-  const { startedAt } = child.query;
-  const next = afterResult(child, id, result, startedAt, now);
+  const { startedAt, spansPause } = child.query;
+  if (spansPause && result.kind !== 'answer') return { ...child, query: { kind: 'due', at: now } };
+  const next = afterResult(child, id, result, spansPause ? now : startedAt, now);
   const atOnce = next.contact.kind === 'doubted' || ('afterQuery' in next.signals.window && result.kind === 'answer');
   return { ...next, query: { kind: 'due', at: atOnce ? now : nextQueryTime(next, startedAt, now) } };
 }
@@ -157,7 +163,6 @@ function afterResult(child: Running, id: number, result: StateAnswer, startedAt:
       if (child.stage === 'spawned') return { ...child, contact: { kind: 'starting' } };
       return doubted(child) ?? silent(child, { kind: 'silent', detail: result.detail }, startedAt, now);
     case 'timeout':
-      if (now - startedAt > QUERY_DEADLINE_MS + LATE_MS) return doubted(child) ?? child;
       return silent(
         child,
         child.contact.kind === 'silent' ? child.contact : silentFor(QUERY_DEADLINE_MS),
@@ -191,7 +196,7 @@ function doubted(child: Running): Running | undefined {
 function silent(child: Running, contact: Contact, startedAt: number, now: number): Running {
   // Start-up is not silence, however long it takes.
   if (child.stage === 'spawned') return { ...child, contact };
-  const since = child.silence?.since ?? Math.max(startedAt, now - QUERY_DEADLINE_MS);
+  const since = child.silence?.since ?? startedAt;
   return { ...child, contact, silence: { since, seenAt: now } };
 }
 

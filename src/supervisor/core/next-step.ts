@@ -113,7 +113,7 @@ function runningStep(state: Supervision, child: Running, rules: SupervisionRules
   // While the files cannot be written, no other child could start, and a signal would tell this one nothing.
   const written = files.error ? undefined : layout;
   if (written && !sameStart(child.startedWith, written)) return terminate('identity');
-  const givenUpAt = written ? endOfPatience(child, rules) : Infinity;
+  const givenUpAt = written ? restartTime(child, rules) : Infinity;
   if (givenUpAt <= now) return terminate('unresponsive');
 
   const reason = answerOf(child) && dueSignal(signals);
@@ -134,7 +134,7 @@ function runningStep(state: Supervision, child: Running, rules: SupervisionRules
     );
   }
 
-  const queryAt = query.kind === 'due' ? query.at : query.lookAt;
+  const queryAt = query.kind === 'due' ? query.at : query.overdueAt;
   if (queryAt <= now && query.kind === 'in-flight') return begin({ kind: 'wait-on' }, afterWaiting(child, now));
   if (queryAt <= now) {
     const id = state.queries + 1;
@@ -154,8 +154,8 @@ function runningStep(state: Supervision, child: Running, rules: SupervisionRules
   return { wakeAt: Math.min(givenUpAt, signalAt, queryAt, readAt) };
 }
 
-/** A stop is seen afresh in each turn. Other silence takes a query to confirm, since time also passes in a freeze. */
-function endOfPatience({ silence, contact }: Running, { unresponsiveTimeoutMs }: SupervisionRules): number {
+/** When a silent IMEX is to be restarted. Each turn sees a stop afresh, but other silence takes a query to confirm. */
+function restartTime({ silence, contact }: Running, { unresponsiveTimeoutMs }: SupervisionRules): number {
   if (!silence || unresponsiveTimeoutMs === 0) return Infinity;
   const at = silence.since + unresponsiveTimeoutMs;
   return contact.kind === 'stopped' || silence.seenAt >= at ? at : Infinity;

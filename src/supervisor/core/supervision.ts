@@ -1,7 +1,8 @@
 import type { MatrixAnswer, StateAnswer } from '../../imex/core/answers.ts';
-import { sameLayout, type Layout, type Placement } from '../../imex/core/layout.ts';
+import { sameLayout, type AddressMap, type Layout, type Placement } from '../../imex/core/layout.ts';
 import { backoff } from '../../timing.ts';
 import {
+  afterPause,
   afterQuery,
   afterRunState,
   answerOf,
@@ -47,12 +48,12 @@ export interface Supervision {
 
 export type ChildEvent =
   | { kind: 'placement'; placement: Placement; arriving?: number }
-  /** Whether an IMEX that was adopted with no record has the place that `layout` gives it. */
-  | { kind: 'files-compared'; layout: Layout; same: boolean }
+  /** Whether an IMEX that was adopted with no record has the place that `layout` gives it, and which of its addresses. */
+  | { kind: 'files-compared'; layout: Layout; same: boolean; known?: AddressMap }
   | { kind: 'files-written'; layout: Layout; error: string | undefined; shortage?: boolean }
   | { kind: 'files-touched' }
-  /** The last supervisor wrote other addresses than its record has, so there is no knowing which IMEX was told. */
-  | { kind: 'record-outdated' }
+  /** The supervisor itself has not run for a while. */
+  | { kind: 'paused' }
   | { kind: 'certificates-changed' }
   | { kind: 'port-checked'; foreign: boolean }
   | { kind: 'spawned'; pid: number }
@@ -101,8 +102,11 @@ function takeIn(state: Supervision, event: ChildEvent, now: number): Supervision
         arriving: event.arriving,
         layout: wantedLayout(state.layout, event.placement),
       };
-    case 'files-compared':
-      return whileRunning(state, () => ({ startedWith: event.same ? event.layout : NO_LAYOUT }));
+    case 'files-compared': {
+      const { layout, same, known = new Map() } = event;
+      const files = { ...state.files, layout: { ...layout, hosts: known } };
+      return whileRunning({ ...state, files }, () => ({ startedWith: same ? layout : NO_LAYOUT }));
+    }
     case 'files-written': {
       const { layout, error, shortage } = event;
       const files = { layout, error, shortage, checkedAt: now, dueAt: error ? now + FILES_RETRY_MS : undefined };
@@ -112,8 +116,8 @@ function takeIn(state: Supervision, event: ChildEvent, now: number): Supervision
     }
     case 'files-touched':
       return { ...state, files: { ...state.files, dueAt: now } };
-    case 'record-outdated':
-      return { ...state, files: { ...state.files, layout: undefined } };
+    case 'paused':
+      return whileRunning(state, (child) => afterPause(child, now));
     case 'certificates-changed':
       return whileRunning(state, ({ signals }) => ({ signals: { ...signals, newCertificates: true } }));
     case 'port-checked':

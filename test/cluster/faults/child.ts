@@ -78,7 +78,7 @@ export const childFaults = {
     const { domain, pod } = await stage.form(1, { env: { IMEX_UNRESPONSIVE_TIMEOUT: '8s' } });
     const starts = pod.imex.starts();
     pod.imex.steer({ state: 'WAITING_FOR_RECOVERY' });
-    await untilQueried(pod, 6);
+    await untilQueried(pod, 4);
     assert.equal(pod.imex.starts(), starts);
 
     const hungAt = Date.now();
@@ -105,8 +105,8 @@ export const childFaults = {
   async 'greedy input: endless output of a query is cut short, and memory stays under 150 MiB'(stage) {
     const { domain, pod } = await stage.form(1);
     pod.imex.steer({ floodQueries: true });
-    await untilReason(pod, /^NotReady IMEXUnresponsive: .*more than 4 MiB/);
-    await untilQueried(pod, 5);
+    await untilReason(pod, /^NotReady IMEXUnresponsive: .*more than 1 MiB/);
+    await untilQueried(pod, 3);
     const peakKiB = Number(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${pod.pid}/status`, 'utf8'))[1]);
     assert.ok(peakKiB < 150 * 1024, `${peakKiB} KiB`);
     pod.imex.steer({ floodQueries: undefined });

@@ -28,28 +28,25 @@ async function kill(pod) {
   await pod.exited();
 }
 
-/** `reach` starts the daemon, and returns once it is at the step. The IMEX of that time runs on, if it is `kept`. */
-const killedAt =
-  (reach, kept = true) =>
-  async (stage) => {
-    const { domain, pod, proxy } = await stage.unstarted();
-    await reach(pod, proxy);
-    await kill(pod);
-    const left = pod.imex.pids();
+/** `reach` starts the daemon, and returns once it is at the step. The IMEX of that time runs on. */
+const killedAt = (reach) => async (stage) => {
+  const { domain, pod, proxy } = await stage.unstarted();
+  await reach(pod, proxy);
+  await kill(pod);
+  const left = pod.imex.pids();
 
-    pod.start();
-    if (left.length > 0) await untilLogged(pod, /IMEXAdopted/);
-    if (kept && left.length > 0) pod.imex.signal('SIGCONT');
-    pod.imex.steer({ startupMs: undefined });
-    if (!kept) await until(() => pod.imex.starts() === 2, 'a new IMEX');
-    await untilAgreed(domain, [pod]);
-    await untilQueried(pod, 2);
-    assert.equal(pod.imex.starts(), kept ? 1 : 2);
-    assert.equal((await pod.entry()).index, 0);
-    assert.deepEqual(readdirSync(pod.configDir).sort(), ['imexd.cfg', 'imexd.cfg.tmpl', 'nodes.cfg']);
-    const [{ metadata }] = await domain.cliques();
-    assert.equal(metadata.ownerReferences.length, 1);
-  };
+  pod.start();
+  if (left.length > 0) await untilLogged(pod, /IMEXAdopted/);
+  if (left.length > 0) pod.imex.signal('SIGCONT');
+  pod.imex.steer({ startupMs: undefined });
+  await untilAgreed(domain, [pod]);
+  await untilQueried(pod, 2);
+  assert.equal(pod.imex.starts(), 1);
+  assert.equal((await pod.entry()).index, 0);
+  assert.deepEqual(readdirSync(pod.configDir).sort(), ['imexd.cfg', 'imexd.cfg.tmpl', 'nodes.cfg']);
+  const [{ metadata }] = await domain.cliques();
+  assert.equal(metadata.ownerReferences.length, 1);
+};
 
 async function ready(pod) {
   pod.start();
@@ -84,17 +81,16 @@ export const supervisorFaults = {
     await ready(pod);
     pod.signal('SIGTERM');
     await untilLogged(pod, /Successfully removed/);
-  }, false),
+  }),
   'supervisor killed: and its record is damaged': killedAt(async (pod) => {
     await ready(pod);
     pod.signal('SIGSTOP');
     writeFileSync(join(pod.runtimeDir, 'imex.json'), '{"format":1,"imex":{"id":');
   }),
 
-  async 'supervisor killed: with no record, IMEX is kept and told, and the entry stays'(stage) {
+  async 'supervisor killed: with no record, IMEX is kept with no signal, and the entry stays'(stage) {
     const { domain, pod, pods, proxy } = await stage.form(2);
     const imex = watchImex([pod]);
-    const signals = pod.imex.signals();
     const report = async () =>
       (await stage.cluster.plane.request('GET', `${PODS}/${pod.name}`)).metadata.annotations?.[REPORT_ANNOTATION];
     await until(async () => JSON.parse(await report()).connected.length > 0, 'the pod to vouch for its peer');
@@ -102,9 +98,9 @@ export const supervisorFaults = {
     for (const name of ['imex.json', 'imex.log', 'socket']) rmSync(join(pod.runtimeDir, name));
     const since = Date.now();
     pod.start();
-    await until(() => pod.imex.signals() > signals, 'the signal that may be owed');
+    await untilQueried(pod, 4);
     await untilAgreed(domain, pods);
-    await imex.assertUndisturbed({ signals: 1 });
+    await imex.assertUndisturbed();
     assert.deepEqual(proxy.seen(isListWrite, since), []);
   },
 

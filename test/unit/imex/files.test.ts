@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { readFileSync, statSync, writeFileSync } from 'node:fs';
+import { readFileSync, statSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { temporaryFolder } from '../../../sim/host/reaper.ts';
@@ -52,17 +52,32 @@ test('a template that has become unusable does not stop an adoption', () => {
   assert.match(warnings.join('\n'), /^IMEXConfigChanged: .* stays in use: .*IMEX_CMD_PORT is "none".*$/);
 });
 
-test('the files hold a layout if they give this node the same names and place, whoever its peers are', () => {
+test("IMEX knows a slot's address if the hosts file has it, and is assumed to have resolved any other name", () => {
   const { first } = host();
-  const layouts = [
-    layoutByNames(member(1, '10.0.0.5'), [], slotNames(3)),
-    layoutByNames(member(0, '10.0.0.5'), [], slotNames(3)),
-    layoutByNames(member(1, '10.0.0.6'), [], slotNames(3)),
-    layoutByNames(member(1, '10.0.0.5'), [], slotNames(3, 'other')),
-    layoutAsListed(member(1, '10.0.0.5'), [], ['10.0.0.1', '10.0.0.5']),
-  ];
-  assert.deepEqual(
-    layouts.map((layout) => first.holds(layout)),
-    [true, false, false, false, false],
-  );
+  const moved = layoutByNames(member(1, '10.0.0.5'), [member(0, '10.0.0.2'), member(2, '10.0.0.3')], slotNames(3));
+  const listed = layoutAsListed(member(1, '10.0.0.5'), [member(0, '10.0.0.2')], ['a', 'b']);
+  const known = (layout) => [...first.addressesKnownTo(PID, layout).values()];
+  assert.deepEqual([LAYOUT, moved, listed].map(known), [
+    ['10.0.0.1', '10.0.0.5'],
+    ['10.0.0.5'],
+    ['10.0.0.2', '10.0.0.5'],
+  ]);
+});
+
+test('a query is not trusted if somebody else wrote the config meanwhile, even if we have repaired it since', () => {
+  const { first } = host();
+  const guard = first.guardConfig();
+  assert.equal(guard(true), undefined);
+  writeFileSync(first.configPath, 'IMEX_CMD_PORT=9\n');
+  assert.match(guard(true), /changed by somebody else/);
+  first.write(LAYOUT);
+  assert.match(guard(true), /changed by somebody else/);
+  assert.equal(first.guardConfig()(true), undefined);
+});
+
+test('a hosts file past the limit is refused by name, and a config of any size is replaced', () => {
+  const { first } = host();
+  for (const path of [first.hostsPath, first.configPath]) truncateSync(path, 2 ** 30);
+  assert.match(first.write(LAYOUT).message, /hosts.* is larger than the limit of 8 MiB/);
+  assert.equal(readFileSync(first.configPath, 'utf8'), first.config.text);
 });

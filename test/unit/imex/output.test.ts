@@ -62,3 +62,19 @@ test('a file that cannot be made costs the output, and not IMEX', () => {
   assert.equal(output.destination(), 'ignore');
   assert.match(lines[0], /cannot be written \(ENOENT.*discarded/);
 });
+
+test('the warnings of a healthy start are not the cause of an end', () => {
+  const { output } = open();
+  const file = output.destination();
+  writeSync(file, 'WARNING: failed to open the log  errno = 2\n[10:00:00] [WARNING] failed to set its mode\n');
+  output.copy();
+  assert.equal(output.lastError(), undefined);
+});
+
+test('very long lines and very many lines are cut', () => {
+  const { lines, output } = open();
+  writeSync(output.destination(), `${'x\n'.repeat(50_000)}[ERROR] peers: ${'[10:00:00,'.repeat(4000)}\n`);
+  output.copy();
+  assert.match(lines[0], /48001 lines are left out/);
+  assert.deepEqual([lines.length, lines.at(-1).length, quotedError(output.lastError()).length], [2001, 4000, 302]);
+});

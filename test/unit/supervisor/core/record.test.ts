@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { adopted, isBeingAdopted, recordOf } from '../../../../src/supervisor/core/record.ts';
-import { ready, READY, Transcript } from './transcript.ts';
+import { layout, ready, READY, Transcript } from './transcript.ts';
 
 /** The next supervisor, whose clock starts at 0. */
 function successor(t, fields = {}) {
@@ -44,9 +44,15 @@ test('another index, other slots, or a SIGTERM that it has had restart it', () =
   }
 });
 
-test('with no record, it is kept and told if the files are those of its place, and restarted if not', () => {
+test('with no record, it is kept and told if it has the wanted place, and restarted if not', () => {
   const waiting = (sameFiles) => successor(undefined, { sameFiles }).until(60_000);
   assert.deepEqual([waiting(true).taken(), waiting(true).health.serving], [[], true]);
   assert.deepEqual(waiting(true).place({ 1: 'A' }).taken(), ['60000 signal addition']);
   assert.deepEqual(waiting(false).place({ 1: 'A' }).taken(), ['60000 terminate identity']);
+});
+
+test('with no record, it gets no signal if no name has changed', () => {
+  const t = successor(undefined, { known: layout({ 1: 'A' }).hosts });
+  assert.deepEqual(t.place({ 1: 'A' }).until(60_000).taken(), []);
+  assert.deepEqual(t.place({ 1: 'B' }).taken(), ['60000 signal replacement']);
 });

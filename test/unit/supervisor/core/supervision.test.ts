@@ -41,7 +41,7 @@ test('the window of a child that was stopped with a signal pending runs from whe
 test('an answer to a query from before a stop does not make the child Ready', () => {
   const t = ready();
   t.reply = undefined;
-  t.until(3000).emit({ kind: 'run-state', stopped: true });
+  t.until(5000).emit({ kind: 'run-state', stopped: true });
   t.emit({ kind: 'query-ended', id: t.state.queries, result: { kind: 'answer', state: 'READY' } });
   assert.equal(t.health.reason, 'IMEXStopped');
 });
@@ -54,7 +54,7 @@ test('a failed query counts the second time, and a timeout the first', () => {
     const t = ready();
     t.reply = undefined;
     const fail = (time) => t.until(time).emit({ kind: 'query-ended', id: t.state.queries, result }) && t.health.reason;
-    assert.deepEqual([fail(3000), fail(6000)], reasons);
+    assert.deepEqual([fail(5000), fail(9000)], reasons);
   }
 });
 
@@ -62,7 +62,7 @@ test('silence restarts the child only with a timeout set, and never when the que
   for (const [timeout, kind, expected] of [
     [0, 'timeout', []],
     [30_000, 'unasked', []],
-    [30_000, 'timeout', ['32025 terminate unresponsive', '47025 kill']],
+    [30_000, 'timeout', ['36025 terminate unresponsive', '51025 kill']],
   ]) {
     const t = ready(timeout);
     t.reply = { kind, detail: '' };
@@ -70,11 +70,11 @@ test('silence restarts the child only with a timeout set, and never when the que
   }
 });
 
-test('a hang is NotReady within 5 s of a quick answer, and an answer within 10 s restarts nothing', () => {
-  const t = ready(3000).until(2025);
+test('a hang is NotReady within 7 s of a quick answer, and an answer within 10 s restarts nothing', () => {
+  const t = ready(3000).until(4025);
   t.replyMs = 9000;
-  assert.equal(t.until(2025 + 4900).health.reason, 'IMEXUnresponsive');
-  for (let now = 13_100; now < 120_000; now += 100) assert.equal(t.until(now).health.reason, 'IMEXReady', `at ${now}`);
+  assert.equal(t.until(4025 + 6900).health.reason, 'IMEXUnresponsive');
+  for (let now = 17_100; now < 120_000; now += 100) assert.equal(t.until(now).health.reason, 'IMEXReady', `at ${now}`);
   assert.deepEqual(t.taken(), []);
 });
 
@@ -86,7 +86,7 @@ test('the patience for an answer follows how long answers take, both ways', () =
   };
   const slow = () => Object.assign(new Transcript(), { replyMs: 4000 }).place().until(60_000);
   assert.ok(noticedAfter(slow()) >= 8000);
-  assert.ok(noticedAfter(Object.assign(slow(), { replyMs: 10 }).until(120_000)) < 5000);
+  assert.ok(noticedAfter(Object.assign(slow(), { replyMs: 10 }).until(120_000)) < 7000);
 });
 
 test('start-up is not silence, whether its queries fail or hang', () => {
@@ -110,7 +110,7 @@ test('while no query can be made the probes pass, and after a minute the entry n
   const { reason, ready: vouches, serving } = t.until(3_600_000).health;
   assert.deepEqual([reason, vouches, serving, t.taken()], ['IMEXUnresponsive', false, true, []]);
   t.reply = READY;
-  assert.equal(t.until(3_602_000).health.ready, true);
+  assert.equal(t.until(3_604_000).health.ready, true);
 });
 
 test('one query that cannot be made, or that ends late, leaves the pace of a start as it is', () => {
@@ -131,8 +131,8 @@ test('one query that cannot be made, or that ends late, leaves the pace of a sta
 test('a freeze of the supervisor is not taken for silence of the child', () => {
   const t = ready(8000);
   t.reply = undefined;
-  t.until(3000).now = 60_000;
-  t.emit();
+  t.until(5000).now = 60_000;
+  t.emit({ kind: 'paused' });
   assert.equal(t.health.reason, 'IMEXReady');
   t.emit({ kind: 'query-ended', id: t.state.queries, result: { kind: 'timeout' } });
   assert.equal(t.health.reason, 'IMEXReady');
@@ -141,10 +141,20 @@ test('a freeze of the supervisor is not taken for silence of the child', () => {
   assert.deepEqual([t.until(120_000).taken(), t.health.reason], [[], 'IMEXReady']);
 });
 
+test('silence before a pause and silence after it do not add up', () => {
+  for (const fault of [{ kind: 'run-state', stopped: true }, undefined]) {
+    const t = Object.assign(ready(20_000), { reply: { kind: 'failure', detail: 'reset' } });
+    t.emit(fault);
+    t.until(10_000).now = 100_000;
+    t.emit({ kind: 'paused' });
+    assert.deepEqual([t.until(119_000).taken(), t.until(125_000).taken()], [[], ['120000 terminate unresponsive']]);
+  }
+});
+
 test('no freeze, however short, makes an answer that is waiting overdue', () => {
   for (let frozenMs = 100; frozenMs < 9000; frozenMs += 100) {
     const t = Object.assign(ready(), { reply: undefined });
-    t.until(2025).now += frozenMs;
+    t.until(4025).now += frozenMs;
     t.emit();
     assert.equal(t.until(t.now + 200).health.reason, 'IMEXReady', `${frozenMs} ms`);
   }
@@ -184,7 +194,13 @@ test('unwritable files make the entry NotReady, keep the probes passing, and hol
   const t = ready();
   t.diskError = 'hosts cannot be written';
   t.place({ 1: 'B' }).until(9500);
-  assert.deepEqual(t.health, { reason: 'FilesUnwritable', message: t.diskError, ready: false, serving: true });
+  assert.deepEqual(t.health, {
+    reason: 'FilesUnwritable',
+    message: t.diskError,
+    ready: false,
+    imexReady: false,
+    serving: true,
+  });
   t.diskError = undefined;
   assert.deepEqual([t.until(20_000).taken(), t.health.ready], [['10000 signal replacement'], true]);
 });

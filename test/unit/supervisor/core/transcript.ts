@@ -34,6 +34,8 @@ export class Transcript {
   peerRows = {};
   foreign = false;
   sameFiles = true;
+  /** The addresses that an IMEX which is adopted with no record finds. */
+  known;
   arriving;
   /** Why the last change of the files cost no signal. */
   skipped;
@@ -71,7 +73,7 @@ export class Transcript {
     this.skipped = skipped ?? this.skipped;
     if (/spawn|signal|terminate|kill/.test(kind))
       this.#actions.push(`${this.now} ${kind} ${reason ?? cause ?? ''}`.trim());
-    if (kind === 'compare-files') return { kind: 'files-compared', layout, same: this.sameFiles };
+    if (kind === 'compare-files') return { kind: 'files-compared', layout, same: this.sameFiles, known: this.known };
     if (kind === 'write-files')
       return { kind: 'files-written', layout, error: this.diskError, shortage: this.shortage };
     if (kind === 'check-port') return { kind: 'port-checked', foreign: this.foreign };
