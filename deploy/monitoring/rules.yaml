@@ -9,37 +9,116 @@ spec:
       rules:
         # 1 for each daemon, with its domain's name and namespace. Alerts are also about daemons that have gone silent.
         - record: compute_domain_daemon:member
-          expr: max without (index) (last_over_time(compute_domain_daemon_member_info[6h]))
-
-        # A young daemon may have counted before its first scrape, which `increase` cannot see.
-        - record: compute_domain_daemon:dead_members_lately
           expr: |
-            increase(compute_domain_daemon_dead_members_total{action=~"marked|removed"}[15m]) > 0
-            or
-            compute_domain_daemon_dead_members_total{action=~"marked|removed"} > 0
-              and ignoring (action) time() - process_start_time_seconds{job="compute-domain-daemon"} < 900
+            max without (index) (last_over_time(compute_domain_daemon_member_info[6h]))
 
-        # Which members those were: their series are new, or have risen. Version 0.1 has none.
+        # What a daemon has done about a dead member in the last 15 minutes. The count has risen, or its series is
+        # younger than the daemon's others, or the daemon itself is so young that it may have counted before its first
+        # scrape.
         - record: compute_domain_daemon:dead_member
           expr: |
             (
-              (
-                max_over_time(compute_domain_daemon_dead_members_by_node_total[15m])
-                  unless compute_domain_daemon_dead_members_by_node_total offset 15m
-                or increase(compute_domain_daemon_dead_members_by_node_total[15m]) > 0
-              ) and ignoring (peer_node) compute_domain_daemon:dead_members_lately
-              or ignoring (peer_node) compute_domain_daemon:dead_members_lately
+              increase(compute_domain_daemon_dead_members_by_node_total[15m]) > 0
+              or count_over_time(compute_domain_daemon_dead_members_by_node_total[15m])
+                < ignoring (action, peer_node) group_left () count_over_time(compute_domain_daemon_ready[15m])
+                and compute_domain_daemon_dead_members_by_node_total
+              or compute_domain_daemon_dead_members_by_node_total
+                and ignoring (action, peer_node) time() - process_start_time_seconds{job="compute-domain-daemon"} < 900
             ) * ignoring (action, peer_node, domain_namespace, domain) group_left (domain_namespace, domain) compute_domain_daemon:member
 
-        # Version 0.1 has no name for a peer.
+        # The nodes whose entry is NotReady, as their peers see it.
+        - record: compute_domain_daemon:not_ready_entry
+          expr: |
+            group by (domain_namespace, domain, domain_uid, clique, peer_node) (
+              compute_domain_daemon_peer_info{status="NotReady"}
+                * ignoring (status, index, peer_node, domain_namespace, domain) group_left (domain_namespace, domain) compute_domain_daemon:member
+            )
+
+        # The nodes whose own daemon says NotReady. They have alerts of their own, so their peers raise none.
+        - record: compute_domain_daemon:not_ready
+          expr: |
+            group by (domain_uid, clique, peer_node) (label_replace(compute_domain_daemon_ready == 0, "peer_node", "$1", "node", "(.*)"))
+
+        # A member is dead for 15 minutes after a peer has marked it, and then for as long as that mark stands.
+        - record: compute_domain_daemon:dead
+          expr: |
+            group by (domain_namespace, domain, domain_uid, clique, peer_node) (compute_domain_daemon:dead_member{action="marked"})
+            or (
+              compute_domain_daemon:not_ready_entry
+                and on (domain_uid, clique, peer_node) compute_domain_daemon_dead_members_by_node_total{action="marked"}
+                unless on (domain_uid, clique, peer_node) compute_domain_daemon:not_ready
+            )
+
+        # Broken connections between nodes that are both Ready, as one end reports them.
         - record: compute_domain_daemon:unconnected
           expr: |
+            group by (domain_namespace, domain, domain_uid, clique, node, peer_node) (
+              (
+                (compute_domain_daemon_peer_connected == 0 unless ignoring (index) compute_domain_daemon_ready == 0)
+                  * ignoring (peer_node, status) group_left (peer_node) compute_domain_daemon_peer_info{status!="NotReady"}
+              ) * ignoring (index, peer_node, domain_namespace, domain) group_left (domain_namespace, domain) compute_domain_daemon:member
+            )
+            unless on (domain_uid, clique, peer_node) compute_domain_daemon:not_ready
+
+        # The same links in both directions, since a node that is cut off may not be scraped.
+        - record: compute_domain_daemon:broken_link
+          expr: |
+            compute_domain_daemon:unconnected
+            or group without (other) (
+              label_replace(
+                label_replace(label_replace(compute_domain_daemon:unconnected, "other", "$1", "node", "(.*)"), "node", "$1", "peer_node", "(.*)"),
+                "peer_node", "$1", "other", "(.*)"
+              )
+            )
+
+        # How many peers each node has lost.
+        - record: compute_domain_daemon:lost_peers
+          expr: |
+            count without (peer_node) (compute_domain_daemon:broken_link)
+
+        # For each broken link, how many peers its other end has lost.
+        - record: compute_domain_daemon:lost_by_peer
+          expr: |
+            compute_domain_daemon:broken_link * on (domain_uid, clique, peer_node) group_left ()
+              label_replace(compute_domain_daemon:lost_peers, "peer_node", "$1", "node", "(.*)")
+
+        # A culprit has lost more peers than one of those has, and no fewer than any of them.
+        - record: compute_domain_daemon:culprit
+          expr: |
+            compute_domain_daemon:lost_peers > min without (peer_node) (compute_domain_daemon:lost_by_peer)
+              and compute_domain_daemon:lost_peers >= max without (peer_node) (compute_domain_daemon:lost_by_peer)
+
+        # The broken links of which neither end is a culprit.
+        - record: compute_domain_daemon:unexplained_link
+          expr: |
+            compute_domain_daemon:broken_link
+              unless on (domain_uid, clique, node) compute_domain_daemon:culprit
+              unless on (domain_uid, clique, peer_node) label_replace(compute_domain_daemon:culprit, "peer_node", "$1", "node", "(.*)")
+
+        # The nodes that are dead or cut off. One alert says so, and the lesser ones about them keep quiet.
+        - record: compute_domain_daemon:blamed
+          expr: |
+            group by (domain_uid, clique, node) (
+              compute_domain_daemon:culprit or label_replace(compute_domain_daemon:dead, "node", "$1", "peer_node", "(.*)")
+            )
+
+        # A tray that drops packets hangs the query on all its peers, and an unproved release has its own alert.
+        - record: compute_domain_daemon:query_fails
+          expr: |
             (
-              (compute_domain_daemon_peer_connected == 0)
-                * ignoring (peer_node) group_left (peer_node) max without (status) (compute_domain_daemon_peer_info)
-              or ignoring (peer_node)
-              compute_domain_daemon_peer_connected == 0
-            ) * ignoring (index, peer_node, domain_namespace, domain) group_left (domain_namespace, domain) compute_domain_daemon:member
+              compute_domain_daemon_connections_unknown == 1 and compute_domain_daemon_ready == 1
+                unless compute_domain_daemon_released_unproved == 1
+                unless on (domain_uid, clique) compute_domain_daemon:blamed
+            ) * ignoring (domain_namespace, domain) group_left (domain_namespace, domain) compute_domain_daemon:member
+
+        - record: compute_domain_daemon:unproved
+          expr: |
+            (compute_domain_daemon_released_unproved == 1)
+              * ignoring (domain_namespace, domain) group_left (domain_namespace, domain) compute_domain_daemon:member
+
+        - record: compute_domain_daemon:keeps_exiting
+          expr: |
+            increase(compute_domain_daemon_imex_restarts_total{reason="exited"}[10m]) >= 3
 
         # A pod that has no address yet is no target, and only kube-state-metrics knows of it.
         - record: compute_domain_daemon:unstarted
@@ -65,29 +144,110 @@ spec:
             summary: >-
               {{ with $labels.domain }}{{ $labels.domain_namespace }}/{{ . }}: {{ end -}}
               The daemon pod {{ $labels.pod }} cannot start on {{ $labels.node }}, so the workload there waits.
-            runbook_url: docs/runbook.md#computedomaindaemoncannotstart
-            runbook: docs/runbook.md#computedomaindaemoncannotstart
+            description: >-
+              Run `kubectl describe` on that pod, which shows a failed image pull or claim. Then read its log.
+            runbook_url: docs/troubleshooting.md#computedomaindaemoncannotstart
 
-        # Without the reason as a label, since each change of it would start the five minutes again.
+        # The driver's Go daemon serves no metrics, so its pod is Ready and has never answered a scrape.
+        - alert: ComputeDomainRunsAnotherDaemon
+          expr: |
+            count by (domain_uid) (
+              up{job="compute-domain-daemon", pod!=""} == 0
+                unless on (namespace, pod) max_over_time(up{job="compute-domain-daemon"}[6h]) == 1
+                unless on (namespace, pod) up{job="compute-domain-daemon-unready"}
+            )
+          for: 5m
+          labels:
+            severity: warning
+          annotations:
+            summary: >-
+              The domain with UID {{ $labels.domain_uid }} runs another daemon, or Prometheus cannot reach its pods.
+            description: >-
+              `kubectl computedomain status -A` shows what each domain runs. Make the domain again when its job has
+              ended. If it does run this daemon, let Prometheus through the NetworkPolicy.
+            runbook_url: docs/troubleshooting.md#computedomainrunsanotherdaemon
+
+        # The reason is no label, since each change of it would start the five minutes again.
         - alert: ComputeDomainMemberNotReady
           expr: |
-            (compute_domain_daemon_ready == 0)
-              * ignoring (domain_namespace, domain) group_left (domain_namespace, domain) compute_domain_daemon:member
+            (
+              compute_domain_daemon_ready == 0
+                unless ignoring (culprit) compute_domain_daemon_held == 1
+                unless compute_domain_daemon_foreign_imex == 1
+                unless ignoring (reason) compute_domain_daemon:keeps_exiting
+            ) * ignoring (domain_namespace, domain) group_left (domain_namespace, domain) compute_domain_daemon:member
+          for: 5m
+          labels:
+            severity: critical
+          annotations:
+            summary: >-
+              {{ with $labels.domain }}{{ $labels.domain_namespace }}/{{ . }}: {{ end -}}
+              {{ $labels.node }} has been NotReady for five minutes.
+            description: >-
+              Run `kubectl computedomain status -A --problems`, or `compute-domain-daemon status` on a host. It gives
+              the reason and its remedy.
+            runbook_url: docs/troubleshooting.md#computedomainmembernotready
+
+        # One alert for each culprit, however many nodes it holds.
+        - alert: ComputeDomainJobHeld
+          expr: |
+            count by (domain_namespace, domain, domain_uid, clique, culprit) (
+              (compute_domain_daemon_held == 1)
+                * ignoring (culprit, domain_namespace, domain) group_left (domain_namespace, domain) compute_domain_daemon:member
+            )
+          for: 2m
+          labels:
+            severity: critical
+          annotations:
+            summary: >-
+              {{ with $labels.domain }}{{ $labels.domain_namespace }}/{{ . }}: {{ end -}}
+              The job cannot start on {{ $value }} of its nodes, because
+              {{ with $labels.culprit }}{{ . }} is cut off{{ else }}a link is broken in clique {{ $labels.clique }}{{ end }}.
+            description: >-
+              The ComputeDomain's Events name both ends of the link. Mend the network or IMEX there, and the job
+              starts by itself. Or move the job to other nodes.
+            runbook_url: docs/troubleshooting.md#computedomainjobheld
+
+        - alert: ComputeDomainReleasedUnproved
+          expr: |
+            count by (domain_namespace, domain, domain_uid, clique) (compute_domain_daemon:unproved)
+          labels:
+            severity: warning
+          annotations:
+            summary: >-
+              {{ with $labels.domain }}{{ $labels.domain_namespace }}/{{ . }}: {{ end -}}
+              The job was started with no proof that IMEX is connected on:
+              {{- range printf "count by (node) (compute_domain_daemon:unproved{domain_uid=%q, clique=%q})" $labels.domain_uid $labels.clique
+              | query | sortByLabel "node" }} {{ .Labels.node }}{{ end }}
+            description: >-
+              The Event ReleasedUnproved on the ComputeDomain says why. If the job hangs, run `nvidia-imex-ctl -N` in
+              the daemon's pod on those nodes.
+            runbook_url: docs/troubleshooting.md#computedomainreleasedunproved
+
+        - alert: ComputeDomainConnectionsUnknown
+          expr: |
+            count by (domain_namespace, domain, domain_uid, clique) (compute_domain_daemon:query_fails)
           for: 5m
           labels:
             severity: warning
           annotations:
             summary: >-
               {{ with $labels.domain }}{{ $labels.domain_namespace }}/{{ . }}: {{ end -}}
-              {{ $labels.node }} has been NotReady for five minutes.
-            runbook_url: docs/runbook.md#computedomainmembernotready
-            runbook: docs/runbook.md#computedomainmembernotready
+              nvidia-imex-ctl -N hangs or fails on:
+              {{- range printf "count by (node) (compute_domain_daemon:query_fails{domain_uid=%q, clique=%q})" $labels.domain_uid $labels.clique
+              | query | sortByLabel "node" }} {{ .Labels.node }}{{ end }}
+            description: >-
+              `wait --connected` cannot pass there, and a broken link would go unseen. Run `nvidia-imex-ctl -N` on
+              such a node, and look for a peer that drops packets on IMEX's ports.
+            runbook_url: docs/troubleshooting.md#computedomainconnectionsunknown
 
         # A pod that has never answered may run the Go daemon, which serves nothing.
         - alert: ComputeDomainDaemonDown
           expr: |
-            (up{job="compute-domain-daemon", per_job!="true"} == 0 and max_over_time(up{job="compute-domain-daemon"}[6h]) == 1)
-              * ignoring (domain_namespace, domain) group_left (domain_namespace, domain) compute_domain_daemon:member
+            (
+              up{job="compute-domain-daemon", per_job!="true"} == 0 and max_over_time(up{job="compute-domain-daemon"}[6h]) == 1
+                unless on (domain_uid, clique, node) compute_domain_daemon:blamed
+            ) * ignoring (domain_namespace, domain) group_left (domain_namespace, domain) compute_domain_daemon:member
           for: 5m
           labels:
             severity: warning
@@ -95,8 +255,9 @@ spec:
             summary: >-
               {{ with $labels.domain }}{{ $labels.domain_namespace }}/{{ . }}: {{ end -}}
               The daemon on {{ $labels.node }} no longer answers scrapes.
-            runbook_url: docs/runbook.md#computedomaindaemondown
-            runbook: docs/runbook.md#computedomaindaemondown
+            description: >-
+              Check that the node is up, and read the daemon's log. IMEX may still run.
+            runbook_url: docs/troubleshooting.md#computedomaindaemondown
 
         - alert: ComputeDomainSupervisorKeepsRestarting
           expr: |
@@ -108,20 +269,23 @@ spec:
             summary: >-
               {{ with $labels.domain }}{{ $labels.domain_namespace }}/{{ . }}: {{ end -}}
               The supervisor on {{ $labels.node }} keeps restarting. IMEX runs on.
-            runbook_url: docs/runbook.md#computedomainsupervisorkeepsrestarting
-            runbook: docs/runbook.md#computedomainsupervisorkeepsrestarting
+            description: >-
+              The log's SupervisorRestarted lines say how each one ended. Please report it, with the archive of
+              `dump`.
+            runbook_url: docs/troubleshooting.md#computedomainsupervisorkeepsrestarting
 
         - alert: ComputeDomainMemberDead
           expr: |
-            count by (domain_namespace, domain, domain_uid, clique, peer_node) (compute_domain_daemon:dead_member{action="marked"})
+            compute_domain_daemon:dead
           labels:
             severity: critical
           annotations:
             summary: >-
               {{ with $labels.domain }}{{ $labels.domain_namespace }}/{{ . }}: {{ end -}}
-              In clique {{ $labels.clique }}, {{ or $labels.peer_node "a member" }} is dead, and a peer has marked it NotReady.
-            runbook_url: docs/runbook.md#computedomainmemberdead
-            runbook: docs/runbook.md#computedomainmemberdead
+              In clique {{ $labels.clique }}, {{ $labels.peer_node }} is dead, and a peer has marked it NotReady.
+            description: >-
+              Check that node's power and network, and restart the job that ran on it.
+            runbook_url: docs/troubleshooting.md#computedomainmemberdead
 
         - alert: ComputeDomainMemberRemoved
           expr: |
@@ -131,39 +295,47 @@ spec:
           annotations:
             summary: >-
               {{ with $labels.domain }}{{ $labels.domain_namespace }}/{{ . }}: {{ end -}}
-              {{ $labels.node }} has replaced {{ or $labels.peer_node "a member" }}, which is dead, in clique {{ $labels.clique }}.
-            runbook_url: docs/runbook.md#computedomainmemberremoved
-            runbook: docs/runbook.md#computedomainmemberremoved
+              {{ $labels.node }} has replaced {{ $labels.peer_node }}, which is dead, in clique {{ $labels.clique }}.
+            description: >-
+              The domain is whole again. Check the dead node before it gets another job.
+            runbook_url: docs/troubleshooting.md#computedomainmemberremoved
 
+        # This is for a member whose own daemon raises no alert, such as the Go daemon.
         - alert: ComputeDomainCliqueDegraded
           expr: |
-            max by (domain_namespace, domain, domain_uid, clique, peer_node) (
-              (compute_domain_daemon_peer_info{status="NotReady"} or ignoring (index, peer_node) compute_domain_daemon_peers{status="NotReady"} > 0)
-                * ignoring (status, index, peer_node, domain_namespace, domain) group_left (domain_namespace, domain) compute_domain_daemon:member
-            )
+            compute_domain_daemon:not_ready_entry
+              unless on (domain_uid, clique, peer_node) (compute_domain_daemon:not_ready or compute_domain_daemon:dead)
           for: 15m
           labels:
             severity: warning
           annotations:
             summary: >-
               {{ with $labels.domain }}{{ $labels.domain_namespace }}/{{ . }}: {{ end -}}
-              In clique {{ $labels.clique }}, the entry of {{ or $labels.peer_node "a member" }} has been NotReady for 15 minutes.
-            runbook_url: docs/runbook.md#computedomaincliquedegraded
-            runbook: docs/runbook.md#computedomaincliquedegraded
+              In clique {{ $labels.clique }}, the entry of {{ $labels.peer_node }} has been NotReady for 15 minutes.
+            description: >-
+              Read the log of the daemon's pod on that node.
+            runbook_url: docs/troubleshooting.md#computedomaincliquedegraded
 
-        # One alert for each direction of each pair.
+        # One alert for each culprit, and one for all of a clique's broken links that have none.
         - alert: ComputeDomainPeerUnconnected
           expr: |
-            compute_domain_daemon:unconnected
+            max without (node) (label_replace(compute_domain_daemon:culprit, "culprit", "$1", "node", "(.*)"))
+            or count by (domain_namespace, domain, domain_uid, clique) (compute_domain_daemon:unexplained_link)
           for: 5m
           labels:
             severity: critical
           annotations:
             summary: >-
               {{ with $labels.domain }}{{ $labels.domain_namespace }}/{{ . }}: {{ end -}}
-              IMEX on {{ $labels.node }} has no connection to {{ or $labels.peer_node "a member" }} (index {{ $labels.index }}).
-            runbook_url: docs/runbook.md#computedomainpeerunconnected
-            runbook: docs/runbook.md#computedomainpeerunconnected
+              {{ with $labels.culprit }}IMEX on {{ . }} has no connection to {{ $value }} peers.
+              {{- else }}IMEX has broken links among:
+              {{- range printf "count by (node) (compute_domain_daemon:unexplained_link{domain_uid=%q, clique=%q})" $labels.domain_uid $labels.clique
+              | query | sortByLabel "node" }} {{ .Labels.node }}{{ end }}{{ end }}
+            description: >-
+              Run `kubectl computedomain status -A --problems`, or `compute-domain-daemon status` on a host. It gives
+              IMEX's word for each link. Check that IMEX's peer port is open both ways, and that the driver versions
+              and certificates match.
+            runbook_url: docs/troubleshooting.md#computedomainpeerunconnected
 
         - alert: ComputeDomainForeignIMEX
           expr: |
@@ -176,13 +348,14 @@ spec:
             summary: >-
               {{ with $labels.domain }}{{ $labels.domain_namespace }}/{{ . }}: {{ end -}}
               Another IMEX, probably the host's own, holds the command port on {{ $labels.node }}.
-            runbook_url: docs/runbook.md#computedomainforeignimex
-            runbook: docs/runbook.md#computedomainforeignimex
+            description: >-
+              Stop that IMEX. On a Kubernetes node, run `systemctl mask --now nvidia-imex`.
+            runbook_url: docs/troubleshooting.md#computedomainforeignimex
 
         # In a pod's own network namespace, this is how the host's IMEX shows.
         - alert: ComputeDomainIMEXKeepsExiting
           expr: |
-            (increase(compute_domain_daemon_imex_restarts_total{reason="exited"}[10m]) >= 3)
+            compute_domain_daemon:keeps_exiting
               * ignoring (reason, domain_namespace, domain) group_left (domain_namespace, domain) compute_domain_daemon:member
           labels:
             severity: critical
@@ -190,22 +363,27 @@ spec:
             summary: >-
               {{ with $labels.domain }}{{ $labels.domain_namespace }}/{{ . }}: {{ end -}}
               IMEX keeps exiting on {{ $labels.node }}. If its log has NV_ERR_IN_USE, the host's own IMEX is in the way.
-            runbook_url: docs/runbook.md#computedomainimexkeepsexiting
-            runbook: docs/runbook.md#computedomainimexkeepsexiting
+            description: >-
+              The Event IMEXExited and the daemon's log quote IMEX's last error.
+            runbook_url: docs/troubleshooting.md#computedomainimexkeepsexiting
 
         # An IMEX that has never been ready has served no job.
         - alert: ComputeDomainIMEXRestarted
           expr: |
-            (increase(compute_domain_daemon_imex_restarts_total[15m]) > 0 and ignoring (reason) compute_domain_daemon_time_to_ready_seconds)
-              * ignoring (reason, domain_namespace, domain) group_left (domain_namespace, domain) compute_domain_daemon:member
+            (
+              increase(compute_domain_daemon_imex_restarts_total[15m]) > 0
+                and ignoring (reason) compute_domain_daemon_time_to_ready_seconds
+                unless compute_domain_daemon:keeps_exiting
+            ) * ignoring (reason, domain_namespace, domain) group_left (domain_namespace, domain) compute_domain_daemon:member
           labels:
             severity: warning
           annotations:
             summary: >-
               {{ with $labels.domain }}{{ $labels.domain_namespace }}/{{ . }}: {{ end -}}
               IMEX was restarted on {{ $labels.node }} ({{ $labels.reason }}), so running jobs have lost its memory.
-            runbook_url: docs/runbook.md#computedomainimexrestarted
-            runbook: docs/runbook.md#computedomainimexrestarted
+            description: >-
+              Restart the jobs on that node. The daemon's log says why IMEX ended.
+            runbook_url: docs/troubleshooting.md#computedomainimexrestarted
 
         # A quiet watch is renewed long before this. A daemon without a clique has no watch.
         - alert: ComputeDomainAPIUnreachable
@@ -213,6 +391,7 @@ spec:
             (
               time() - compute_domain_daemon_last_api_contact_timestamp_seconds > 300
                 unless ignoring (reason) compute_domain_daemon_state{reason="NoClique"} == 1
+                unless on (domain_uid, clique, node) compute_domain_daemon:blamed
             ) * ignoring (domain_namespace, domain) group_left (domain_namespace, domain) compute_domain_daemon:member
           for: 5m
           labels:
@@ -221,5 +400,6 @@ spec:
             summary: >-
               {{ with $labels.domain }}{{ $labels.domain_namespace }}/{{ . }}: {{ end -}}
               The daemon on {{ $labels.node }} has not heard from the API server for ten minutes.
-            runbook_url: docs/runbook.md#computedomainapiunreachable
-            runbook: docs/runbook.md#computedomainapiunreachable
+            description: >-
+              IMEX runs on, but learns of no new peer. Check the path from that pod to the API server.
+            runbook_url: docs/troubleshooting.md#computedomainapiunreachable

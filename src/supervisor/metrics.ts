@@ -112,6 +112,12 @@ function viewMetrics(view: NodeView): Registry {
   for (const reason of REASONS) state.set({ reason }, Number(reason === view.reason));
   single('time_to_ready_seconds', 'From the start of the supervisor to its first Ready.', view.secondsToReady);
   single('foreign_imex', "Whether a process that is not the child holds IMEX's command port.", view.foreignImex);
+  // Every node waits a moment for its mesh at the start. Only a hold that names a peer is a fault.
+  gauge('held', "Whether a broken link keeps this node's job from starting, and the likely culprit.", 'culprit').set(
+    { culprit: printable(view.hold?.culprit ?? '') },
+    Number(Boolean(view.hold?.peers.length)),
+  );
+  single('released_unproved', 'Whether this node turned Ready with no proof of its links.', view.unproved !== null);
   single('connections_unknown', 'Whether nvidia-imex-ctl -N hangs or fails.', view.connectionsUnknown !== null);
   single(
     'last_api_contact_timestamp_seconds',

@@ -19,31 +19,93 @@ const WAITING =
 const UID = '5dce715f-c470-416b-9d22-7a1b8c4064a3';
 
 function deadMemberScenes(action, otherAction, labels, summary) {
-  const [counter, other] = [action, otherAction].map((name) => `dead_members_total{action="${name}"}`);
-  const named = `dead_members_by_node_total{action="${action}",peer_node="z"}`;
-  const earlier = named.replace('"z"', '"y"');
-  const old = { process_start_time_seconds: '-5000x60' };
-  const young = { process_start_time_seconds: '0x60' };
-  const unnamed = [[labels, summary('a member')]];
+  const counter = (name, peer = 'z') => `dead_members_by_node_total{action="${name}",peer_node="${peer}"}`;
+  const named = counter(action);
+  const old = { process_start_time_seconds: '-5000x60', ready: '1x60' };
+  const young = { process_start_time_seconds: '0x60', ready: '1x60' };
   return {
     labels: { ...labels, peer_node: 'z' },
-    summary: summary('z'),
+    summary,
     fires: {
-      'a daemon names it': { at: '12m', [counter]: '0x10 1x50', [named]: '_x11 1x50', ...old },
-      'the name lasts as long as the alert': { at: '24m', [counter]: '0x10 1x50', [named]: '_x11 1x50', ...old },
-      'another died long before': { at: '32m', [counter]: '1x30 2x9', [earlier]: '1x40', [named]: '_x31 1x9', ...old },
-      'it dies again': { at: '32m', [counter]: '1x30 2x9', [named]: '1x30 2x9', ...old },
-      'version 0.1 counts one': { at: '12m', [counter]: '0x10 1x50', ...old, raises: unnamed },
-      'it counted before its first scrape': { at: '2m', [counter]: '1x60', ...young, raises: unnamed },
+      'a daemon names it': { at: '12m', [named]: '_x11 1x50', ...old },
+      'it lasts a quarter of an hour': { at: '24m', [named]: '_x11 1x50', ...old },
+      'another died long before': { at: '32m', [counter(action, 'y')]: '1x40', [named]: '_x31 1x9', ...old },
+      'it dies again': { at: '32m', [named]: '1x30 2x9', ...old },
+      'it counted before its first scrape': { at: '2m', [named]: '1x60', ...young },
     },
     quiet: {
-      'it was long ago': { at: '32m', [counter]: '0x10 1x50', [named]: '_x11 1x50', ...young },
-      'Prometheus is new, and the count is old': { at: '2m', [counter]: '1x60', [named]: '1x60', ...old },
-      'it was the other action': { at: '12m', [counter]: '0x60', [other]: '0x10 1x50', ...young },
+      'it was long ago': { at: '32m', [named]: '_x11 1x50', ...young },
+      'Prometheus is new, and the count is old': { at: '2m', [named]: '1x60', ...old },
+      'it was the other action': { at: '12m', [counter(otherAction)]: '_x11 1x50', ...young },
     },
   };
 }
 
+const TRAYS = [...'abcdefgh'];
+
+/**
+ * The series of a rack of 8 for an hour. `cuts` are pairs of trays, such as `'ab'`. `silent` trays are not scraped
+ * after the first minutes, `notReady` ones have such an entry, and `more(tray)` gives further series by name.
+ */
+export function rack({ cuts = [], silent = '', notReady = '', more = () => ({}) }) {
+  const series = TRAYS.flatMap((tray) => {
+    const own = {
+      [member()]: 1,
+      ready: Number(!notReady.includes(tray) || silent.includes(tray)),
+      process_start_time_seconds: -5000,
+      ...more(tray),
+    };
+    for (const [index, peer] of TRAYS.entries()) {
+      if (peer === tray) continue;
+      const status = notReady.includes(peer) ? 'NotReady' : 'Ready';
+      own[`peer_info{index="${index}",peer_node="${peer}",status="${status}"}`] = 1;
+      own[`peer_connected{index="${index}"}`] = Number(!cuts.includes(tray + peer) && !cuts.includes(peer + tray));
+    }
+    const isSilent = silent.includes(tray);
+    const values = (value) => (typeof value === 'string' ? value : isSilent ? `${value} stale` : `${value}x60`);
+    const onTray = (name) =>
+      name.replace(/(?:{(.*)})?$/, (_, labels) => `{node="${tray}",pod="${tray}",${labels ?? ''}}`);
+    return Object.entries({ ...own, up: isSilent ? '1 0x60' : 1 }).map(([name, value]) => [
+      onTray(name),
+      values(value),
+    ]);
+  });
+  return { members: {}, ...Object.fromEntries(series) };
+}
+
+const cutOff = (tray) => TRAYS.filter((other) => other !== tray).map((other) => tray + other);
+const heldBy = (culprit, trays) => (tray) => (trays.includes(tray) ? { [`held{culprit="${culprit}"}`]: 1 } : {});
+
+/** Faults of one tray, and the one alert of all that each may raise. */
+export const ONE_BAD_TRAY = {
+  'it is cut off from its peers': ['PeerUnconnected', rack({ cuts: cutOff('h') })],
+  'it is cut off from Prometheus too': ['PeerUnconnected', rack({ cuts: cutOff('h'), silent: 'h' })],
+  'it drops packets, which hangs every query': [
+    'PeerUnconnected',
+    rack({ cuts: cutOff('h'), more: () => ({ connections_unknown: 1 }) }),
+  ],
+  'it has died': [
+    'MemberDead',
+    rack({
+      cuts: cutOff('h'),
+      silent: 'h',
+      notReady: 'h',
+      more: (tray) => (tray === 'a' ? { 'dead_members_by_node_total{action="marked",peer_node="h"}': '_ _ 1x60' } : {}),
+    }),
+  ],
+  'its IMEX is stopped': ['MemberNotReady', rack({ cuts: cutOff('h'), notReady: 'h' })],
+  'it is held': ['JobHeld', rack({ cuts: cutOff('h'), notReady: 'h', more: heldBy('h', 'h') })],
+  'it holds all the others': [
+    'JobHeld',
+    rack({ cuts: cutOff('h'), notReady: 'abcdefg', more: heldBy('h', 'abcdefg') }),
+  ],
+};
+
+const lost = (culprit, count) => [
+  { ...CLIQUE, culprit },
+  `team/training: IMEX on ${culprit} has no connection to ${count} peers.`,
+];
+const among = (trays) => [CLIQUE, `team/training: IMEX has broken links among: ${trays}`];
 const cannotStart = 'The daemon pod p cannot start on a, so the workload there waits.';
 const notReady = 'a has been NotReady for five minutes.';
 
@@ -122,13 +184,13 @@ export const CASES = {
     'marked',
     'removed',
     CLIQUE,
-    (name) => `team/training: In clique c, ${name} is dead, and a peer has marked it NotReady.`,
+    'team/training: In clique c, z is dead, and a peer has marked it NotReady.',
   ),
   ComputeDomainMemberRemoved: deadMemberScenes(
     'removed',
     'marked',
     { ...CLIQUE, node: 'a' },
-    (name) => `team/training: a has replaced ${name}, which is dead, in clique c.`,
+    'team/training: a has replaced z, which is dead, in clique c.',
   ),
   ComputeDomainCliqueDegraded: {
     labels: { ...CLIQUE, peer_node: 'z' },
@@ -137,46 +199,83 @@ export const CASES = {
       'two members see it': {
         at: '16m',
         members: TWO_MEMBERS,
-        'peers{status="NotReady"}': '1x20',
         'peer_info{status="NotReady",index="2",peer_node="z"}': '1x20',
         'peer_info{status="NotReady",index="2",peer_node="z",node="b",pod="q"}': '1x20',
       },
-      'version 0.1 sees it': {
-        at: '16m',
-        'peers{status="NotReady"}': '1x20',
-        raises: [[CLIQUE, 'team/training: In clique c, the entry of a member has been NotReady for 15 minutes.']],
-      },
     },
     quiet: {
-      'it has been ten minutes': { at: '10m', 'peers{status="NotReady"}': '1x20' },
+      'it has been ten minutes': { at: '10m', 'peer_info{status="NotReady",index="2",peer_node="z"}': '1x20' },
       'all are Ready': {
         at: '16m',
-        'peers{status="NotReady"}': '0x20',
         'peer_info{status="Ready",index="2",peer_node="z"}': '1x20',
       },
     },
   },
   ComputeDomainPeerUnconnected: {
-    labels: { ...DAEMON, index: '2', peer_node: 'z' },
-    summary: 'team/training: IMEX on a has no connection to z (index 2).',
     fires: {
-      'one of two peers is not reached, and its entry changes meanwhile': {
+      'one tray is cut off': { at: '6m', ...rack({ cuts: cutOff('h') }), raises: [lost('h', 7)] },
+      'two trays are cut off': {
         at: '6m',
-        'peer_connected{index="1"}': '1x10',
-        'peer_connected{index="2"}': '0x10',
-        'peer_info{index="1",peer_node="b",status="Ready"}': '1x10',
-        'peer_info{index="2",peer_node="z",status="Ready"}': '1x2',
-        'peer_info{index="2",peer_node="z",status="NotReady"}': '_x3 1x10',
+        ...rack({ cuts: [...cutOff('g'), ...cutOff('h')] }),
+        raises: [lost('g', 7), lost('h', 7)],
       },
-      'version 0.1 reports it': {
+      'one link is broken': { at: '6m', ...rack({ cuts: ['bd'] }), raises: [among('b d')] },
+      'a tray and a link': {
         at: '6m',
+        ...rack({ cuts: [...cutOff('h'), 'bd'] }),
+        raises: [lost('h', 7), among('b d')],
+      },
+      'one end alone reports it, on a plain host': {
+        at: '6m',
+        members: { member_info: '1x10' },
         'peer_connected{index="2"}': '0x10',
-        raises: [[{ ...DAEMON, index: '2' }, 'team/training: IMEX on a has no connection to a member (index 2).']],
+        'peer_info{index="2",peer_node="z",status="Unknown"}': '1x10',
+        raises: [[{ domain_uid: 'u', clique: 'c' }, 'IMEX has broken links among: a z']],
       },
     },
     quiet: {
-      'a new peer is connecting': { at: '3m', 'peer_connected{index="2"}': '0x3 1x10' },
-      'it is connected': { at: '6m', 'peer_connected{index="2"}': '1x10' },
+      'it has been three minutes': { at: '3m', ...rack({ cuts: ['ab'] }) },
+      'all are connected': { at: '6m', ...rack({}) },
+    },
+  },
+  ComputeDomainJobHeld: {
+    labels: { ...CLIQUE, culprit: 'h' },
+    summary: 'team/training: The job cannot start on 7 of its nodes, because h is cut off.',
+    fires: {
+      'one tray holds seven': { at: '3m', ...ONE_BAD_TRAY['it holds all the others'][1] },
+      'no end of the link is the culprit': {
+        at: '3m',
+        held: '1x5',
+        raises: [
+          [CLIQUE, 'team/training: The job cannot start on 1 of its nodes, because a link is broken in clique c.'],
+        ],
+      },
+    },
+    quiet: { 'it was short': { at: '3m', held: '0 1 1 0' } },
+  },
+  ComputeDomainReleasedUnproved: {
+    labels: CLIQUE,
+    summary: 'team/training: The job was started with no proof that IMEX is connected on: b c',
+    fires: { two: { at: '1m', ...rack({ more: (tray) => ({ released_unproved: Number('bc'.includes(tray)) }) }) } },
+    quiet: { 'it has been proved since': { at: '3m', released_unproved: '1 1 0 0' } },
+  },
+  ComputeDomainConnectionsUnknown: {
+    labels: CLIQUE,
+    summary: 'team/training: nvidia-imex-ctl -N hangs or fails on: a',
+    fires: { 'it stays so': { at: '6m', connections_unknown: '1x10', ready: '1x10' } },
+    quiet: {
+      'it has failed twice': { at: '6m', connections_unknown: '0x3 1 1 0', ready: '1x10' },
+      'IMEX itself is down': { at: '6m', connections_unknown: '1x10', ready: '0x10' },
+    },
+  },
+  ComputeDomainRunsAnotherDaemon: {
+    labels: { domain_uid: 'u' },
+    summary: 'The domain with UID u runs another daemon, or Prometheus cannot reach its pods.',
+    fires: { 'two Ready pods never answer': { at: '6m', members: {}, up: '0x10', 'up{pod="q"}': '0x10' } },
+    quiet: {
+      'it used to answer': { at: '9m', up: '1 1 0x10' },
+      'it cannot start': { at: '9m', up: '0x10', [UNREADY]: '0x10' },
+      'it is a plain host': { at: '9m', 'up{pod=""}': '0x10' },
     },
   },
   ComputeDomainForeignIMEX: {

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { execa } from 'execa';
 import { temporaryFolder } from '../../sim/host/reaper.ts';
-import { CASES, MEMBERS, TARGET } from './alert-cases.ts';
+import { CASES, MEMBERS, ONE_BAD_TRAY, TARGET } from './alert-cases.ts';
 import { ALERTS, pathOf, read, RULE_FILE } from './manifests.ts';
 import { findPromtool } from './programs.ts';
 
@@ -32,14 +32,14 @@ test('promtool accepts the scrape config for plain hosts, with its targets', asy
   assert.doesNotMatch(all, /WARNING/);
 });
 
-for (const { alert, labels: ownLabels } of ALERTS) {
+for (const { alert, labels: ownLabels, annotations } of ALERTS) {
   test(`${alert} fires when it should and only then, and has a runbook entry`, async () => {
     const { fires, quiet, ...usual } = CASES[alert];
     assert.ok(Object.keys(fires).length > 0 && Object.keys(quiet).length > 0);
-    const runbook = `docs/runbook.md#${alert.toLowerCase()}`;
+    const runbook = `docs/troubleshooting.md#${alert.toLowerCase()}`;
     const expected = ([labels, summary]) => ({
       exp_labels: { ...labels, ...ownLabels },
-      exp_annotations: { summary, runbook, runbook_url: runbook },
+      exp_annotations: { summary, description: annotations.description, runbook_url: runbook },
     });
     const cases = (scenes, usuallyRaised) =>
       Object.entries(scenes).map(([name, { at, members = MEMBERS, raises = usuallyRaised, ...input }]) => ({
@@ -51,6 +51,21 @@ for (const { alert, labels: ownLabels } of ALERTS) {
     const tests = [...cases(fires, [[usual.labels, usual.summary]]), ...cases(quiet, [])];
     writeFileSync(join(cwd, 'tests.json'), JSON.stringify({ rule_files: ['rules.json'], tests }));
     await execa(promtool, ['test', 'rules', 'tests.json'], { cwd });
-    assert.ok(read('docs/runbook.md').includes(`# ${alert}\n`), 'the runbook lacks it');
+    assert.ok(read('docs/troubleshooting.md').includes(`# ${alert}\n`), 'the runbook lacks it');
   });
 }
+
+test('one bad tray of 8 raises one alert, and still one after half an hour', async () => {
+  const tests = Object.entries(ONE_BAD_TRAY).map(([name, [alert, { members, ...input }]]) => ({
+    name,
+    interval: '1m',
+    input_series: Object.entries({ ...members, ...input }).map((entry) => series(...entry)),
+    promql_expr_test: ['8m', '18m', '35m'].map((time) => ({
+      expr: 'count by (alertname) (ALERTS{alertstate="firing"})',
+      eval_time: time,
+      exp_samples: [{ labels: `{alertname="ComputeDomain${alert}"}`, value: 1 }],
+    })),
+  }));
+  writeFileSync(join(cwd, 'tests.json'), JSON.stringify({ rule_files: ['rules.json'], tests }));
+  await execa(promtool, ['test', 'rules', 'tests.json'], { cwd });
+});

@@ -4,19 +4,19 @@ import { createServer } from 'node:net';
 import { after, before, test } from 'node:test';
 import { isDeepStrictEqual } from 'node:util';
 import { execa } from 'execa';
-import { parseAllDocuments } from 'yaml';
+import { parse } from 'yaml';
 import { startCluster } from '../../sim/cluster/cluster.ts';
 import { PODS } from '../../sim/cluster/objects.ts';
-import { DOMAIN_LABEL } from '../../sim/control-plane/driver.ts';
+import { DOMAIN_LABEL, DRIVER_NAMESPACE } from '../../sim/control-plane/driver.ts';
 import { claimAddress } from '../../sim/host/claims.ts';
 import { until } from '../../sim/until.ts';
 import { PlainHost } from '../cluster/plain-host/host.ts';
-import { ALERTS, DASHBOARD, pathOf, read, scrapeConfigs } from './manifests.ts';
+import { ALERTS, DASHBOARD, read, scrapeConfigs } from './manifests.ts';
 import { findPrometheus, findPromtool } from './programs.ts';
 import { startPrometheus } from './prometheus.ts';
 
 const programs = { prometheus: await findPrometheus(), promtool: await findPromtool() };
-let cluster, prometheus, shipped, job, statics, hostImex, host;
+let cluster, prometheus, job, statics, hostImex, host;
 const pods = {};
 const UP = 'up{job="compute-domain-daemon"}';
 
@@ -26,11 +26,13 @@ async function listen(host, port) {
   return server;
 }
 
-async function addWorkloadPod(plane) {
-  const spec = { containers: [{ name: 'trainer', image: 'trainer' }] };
-  await plane.request('POST', PODS, { metadata: { name: 'workload', labels: { [DOMAIN_LABEL]: job.uid } }, spec });
-  await plane.request('PATCH', `${PODS}/workload/status`, {
-    status: { phase: 'Running', podIP: await claimAddress() },
+/** A Ready pod with the domain's label, in which nothing listens. */
+async function addIdlePod(name, container, { uid }) {
+  const { plane } = cluster;
+  const spec = { containers: [{ name: container, image: 'image' }] };
+  await plane.request('POST', PODS, { metadata: { name, labels: { [DOMAIN_LABEL]: uid } }, spec });
+  await plane.request('PATCH', `${PODS}/${name}/status`, {
+    status: { phase: 'Running', podIP: await claimAddress(), conditions: [{ type: 'Ready', status: 'True' }] },
   });
 }
 
@@ -43,7 +45,7 @@ before(async () => {
     await pods[node].untilEntry('Ready');
   }
   pods.fabricless = await job.addPod('fabricless', { clique: '' });
-  await addWorkloadPod(plane);
+  await addIdlePod('workload', 'trainer', job);
 
   const troubled = await cluster.createDomain({ name: 'troubled', namespace: 'lab' });
   pods.blocked = await troubled.addPod('blocked', { clique: 'x.1', start: false });
@@ -64,10 +66,10 @@ before(async () => {
   pods.six = await ipv6.addPod('six', { address: '::1', env: { HTTP_ENDPOINT: '[::1]:8080' } });
   await pods.six.untilEntry('Ready');
 
-  const built = await plane.kubectl(['kustomize', pathOf('deploy/monitoring')]);
-  shipped = Object.fromEntries(parseAllDocuments(built).map((document) => [document.get('kind'), document.toJS()]));
+  const podMonitor = parse(read('deploy/monitoring/pod-monitor.yaml'));
+  podMonitor.metadata.namespace = DRIVER_NAMESPACE;
   const hosts = [{ targets: [host.env.HTTP_ENDPOINT], labels: { clique: 'rack1' } }];
-  prometheus = await startPrometheus(programs.prometheus, scrapeConfigs(shipped.PodMonitor, plane.kubeconfig), hosts);
+  prometheus = await startPrometheus(programs.prometheus, scrapeConfigs(podMonitor, plane.kubeconfig), hosts);
 });
 after(async () => {
   hostImex?.close();
@@ -118,7 +120,10 @@ test('promtool finds nothing wrong with the metrics, and the docs list them all'
   const { body } = await pods.healthy.get('/metrics');
   const names = (text, pattern) => [...text.matchAll(pattern)].map(([, name]) => name).toSorted();
   const documented = read('docs/monitoring.md').split('\n## Metrics\n')[1].split('\n## ')[0];
-  assert.deepEqual(names(documented, /^\| `(\w+)`/gm), names(body, /^# TYPE compute_domain_daemon_(\w+)/gm));
+  assert.deepEqual(
+    names(documented.match(/^\|[^|]*/gm).join(), /`(\w+)`/g),
+    names(body, /^# TYPE compute_domain_daemon_(\w+)/gm),
+  );
 });
 
 test('a healthy domain raises no alert', async () => {
@@ -139,17 +144,42 @@ test('each alert is raised by its fault, for the node or clique at fault alone',
   await untilAlert('SupervisorKeepsRestarting', 'node', ['-/- static']);
   await untilAlert('DaemonCannotStart', 'node', ['lab/troubled unpulled']);
   await untilAlert('ForeignIMEX', 'node', ['lab/troubled blocked']);
-  await untilAlert('MemberNotReady', 'node', ['lab/troubled blocked', 'default/six six', `-/- ${host.address}`]);
-  await untilAlert('IMEXRestarted', 'node', ['default/six six']);
   await untilAlert('IMEXKeepsExiting', 'node', ['default/six six'], 'node!="blocked"');
-  await untilAlert('DaemonDown', 'node', ['team/job doomed']);
+  await untilAlert('MemberNotReady', 'node', [`-/- ${host.address}`]);
   await untilAlert('MemberDead', 'clique peer_node', [`team/job ${job.clique} doomed`]);
-  await untilAlert('CliqueDegraded', 'peer_node', ['team/job doomed']);
-  await untilAlert('PeerUnconnected', 'node peer_node index', ['team/job healthy doomed 1']);
+  await untilLabels(`ALERTS{domain_uid="${job.uid}"}`, 'alertname', ['ComputeDomainMemberDead']);
   const { expr } = ALERTS.find(({ alert }) => alert === 'ComputeDomainAPIUnreachable');
   await untilLabels(expr, 'node', []);
   await untilLabels(expr, 'node', ['blocked', 'healthy', 'six', 'static'], 600);
   exercised.add('APIUnreachable');
+});
+
+test('what holds a job, or leaves its links in doubt, raises an alert', async () => {
+  const names = ['held', 'blind', 'split', 'stock'];
+  const [held, blind, split, stock] = await Promise.all(names.map((name) => cluster.createDomain({ name })));
+  const [first, seer, ...trays] = [
+    await held.addPod('first'),
+    await blind.addPod('seer'),
+    ...(await split.addPods(['left', 'right', 'cut-off'])),
+  ];
+  await Promise.all([first, seer, ...trays].map((pod) => pod.untilEntry('Ready')));
+  const late = await held.addPod('late', { imex: { cut: [first.address] } });
+  await blind.addPod('blind', { imex: { domainReply: 'nonsense' } });
+  seer.imex.steer({ domainReply: 'nonsense' });
+  trays[2].imex.steer({ cut: [trays[0].address, trays[1].address] });
+  await addIdlePod('go-daemon', 'compute-domain-daemon', stock);
+
+  await untilAlert('JobHeld', 'culprit', ['default/held -']);
+  await untilAlert('ReleasedUnproved', 'clique', [`default/blind ${blind.clique}`]);
+  await untilAlert('ConnectionsUnknown', 'clique', [`default/blind ${blind.clique}`]);
+  await untilAlert('PeerUnconnected', 'culprit', ['default/split cut-off']);
+  await untilAlert('RunsAnotherDaemon', 'domain_uid', [`-/- ${stock.uid}`]);
+
+  await late.kill();
+  await untilAlert('DaemonDown', 'node', ['default/held late']);
+  await untilAlert('CliqueDegraded', 'peer_node', ['default/held late']);
+  seer.imex.signal('SIGKILL');
+  await untilAlert('IMEXRestarted', 'node', ['default/blind seer']);
 });
 
 /** Fills in the dashboard's variables as Grafana does, with All for those that are not `chosen`. */
@@ -178,7 +208,6 @@ test('the dashboard can be seen by domain and by node, for static daemons and pl
 });
 
 test('every panel of the dashboard has data', async () => {
-  assert.deepEqual(JSON.parse(shipped.ConfigMap.data['compute-domain-daemon.json']), DASHBOARD);
   const filled = await dashboardWith({});
   for (const { title, targets, transformations = [] } of DASHBOARD.panels) {
     const columns = transformations.flatMap(({ options }) => options.include.names);
@@ -193,7 +222,7 @@ test('every panel of the dashboard has data', async () => {
 test('a replacement raises its alert, even if it has acted before its first scrape', async () => {
   await job.addPod('spare');
   await untilAlert('MemberRemoved', 'node peer_node', ['team/job spare doomed']);
-  await untilAlert('CliqueDegraded', 'clique', []);
+  await untilLabels(`compute_domain_daemon:not_ready_entry{domain="job"}`, 'peer_node', []);
 });
 
 test('every rule has met its fault, and none has failed to evaluate', async () => {

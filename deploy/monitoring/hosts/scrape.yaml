@@ -7,7 +7,7 @@ scrape_configs:
       # Beside prometheus.yml. Prometheus follows changes to it.
       - files: [compute-domain-targets.yaml]
     relabel_configs:
-      # The target without its port, unless that file gives it a `node`.
+      # The target without its port, unless that file gives it a `node`. Use the names of IMEX's list of nodes.
       - source_labels: [node, __address__]
         regex: ;\[?(.+?)\]?:\d+
         target_label: node

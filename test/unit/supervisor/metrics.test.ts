@@ -86,3 +86,10 @@ test('what is unknown, or has gone, has no sample', async () => {
   assert.deepEqual(await samples(metrics, 'time_to_ready'), []);
   assert.deepEqual(await samples(metrics, 'time_to_ready', { secondsToReady: 0.5 }), ['time_to_ready_seconds 0.5']);
 });
+
+test('a hold names its culprit, and the usual wait at the start is none', async () => {
+  const held = (peers, culprit) => samples(new Metrics(), 'held', { hold: { peers, culprit, message: '' } });
+  assert.deepEqual(await held(['b'], 'b'), ['held{culprit="b"} 1']);
+  assert.deepEqual(await held([], null), ['held{culprit=""} 0']);
+  assert.deepEqual(await samples(new Metrics(), 'released', { unproved: 'no answer' }), ['released_unproved 1']);
+});
