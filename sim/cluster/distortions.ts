@@ -20,11 +20,24 @@ export function distort(pod: Pod, { clockAheadMs = 0 } = {}): Pod {
 
 /**
  * Until the returned function is called, the connections that `from`'s supervisor opens to `to` get no answer.
- * IMEX's own connections are not touched: steer `cut` for those.
+ * IMEX's own connections are not touched: `cutLink` cuts both.
  */
 export function cutOneWay(from: Pod, to: Pod): () => void {
   if (!from.env.SIM_UNREACHABLE) throw new Error(`Call distort() on the pod of ${from.nodeName} before it starts`);
   const file = join(unreachableFolder(from), to.address);
   writeFileSync(file, '');
   return () => rmSync(file, { force: true });
+}
+
+/**
+ * Cuts the link between two nodes, until the returned function is called: between their IMEXes, and also between the
+ * supervisors of pods that were distorted.
+ */
+export function cutLink(a: Pod, b: Pod): () => void {
+  const cutFrom = (from: Pod, to: Pod): (() => void)[] => [
+    from.imex.cut(to.address),
+    ...(from.env.SIM_UNREACHABLE ? [cutOneWay(from, to)] : []),
+  ];
+  const mends = [...cutFrom(a, b), ...cutFrom(b, a)];
+  return () => mends.forEach((mend) => mend());
 }

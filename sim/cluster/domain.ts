@@ -6,8 +6,10 @@ import type { ControlPlane } from '../control-plane/control-plane.ts';
 import { DOMAIN_LABEL } from '../control-plane/driver.ts';
 import { claimAddress } from '../host/claims.ts';
 import { CONFIG_TEMPLATE } from '../imex/install.ts';
+import type { Steering } from '../imex/records.ts';
 import { reportOnFailure, until } from '../until.ts';
 import { Controller, type Caches } from './controller.ts';
+import type { Probes } from './kubelet.ts';
 import { CLIQUES, domainsIn, PODS } from './objects.ts';
 import type { CliqueObject, DomainObject, Entry, Mode, PodObject, Readiness } from './objects.ts';
 import { podManifest } from './pod-spec.ts';
@@ -34,6 +36,8 @@ export interface DomainOptions {
   maxNodes?: number;
   /** For every pod, under its own `env`. */
   env?: NodeJS.ProcessEnv;
+  /** For every pod's IMEX, under the pod's own steering. */
+  imex?: Steering;
   /** Use free ports instead of 50000, 50005 and 8080. A pod on ::1 needs this, since all tests share that address. */
   freePorts?: boolean;
   /** False: the controller starts out paused. */
@@ -42,6 +46,8 @@ export interface DomainOptions {
   controllerPeriodMs?: number;
   /** Of the readiness probe. Default 10000, as the driver's. */
   probePeriodMs?: number;
+  /** Which probes its pods have. Default: the stock pod's. */
+  probes?: Probes;
 }
 
 /** A ComputeDomain with its controller and its daemon pods. */
@@ -59,6 +65,7 @@ export class Domain {
   readonly label: string;
   readonly maxNodes: number;
   readonly probePeriodMs: number;
+  readonly probes: Probes;
   readonly ports: Ports;
   readonly folder: string;
   /** The clique of pods that name no other. */
@@ -67,6 +74,7 @@ export class Domain {
   /** Every pod that it has had, oldest first. */
   readonly pods: Pod[] = [];
   readonly #env: NodeJS.ProcessEnv | undefined;
+  readonly #imex: Steering | undefined;
   readonly #stopReporting = reportOnFailure(() => this.describe());
 
   constructor(plane: ControlPlane, caches: Caches, { metadata }: DomainObject, ports: Ports, options: DomainOptions) {
@@ -81,9 +89,11 @@ export class Domain {
     this.mode = options.mode ?? 'clique';
     this.maxNodes = options.maxNodes ?? 18;
     this.probePeriodMs = options.probePeriodMs ?? 10_000;
+    this.probes = options.probes ?? 'stock';
     this.ports = ports;
     this.folder = join(plane.folder, 'domains', this.uid);
     this.#env = options.env;
+    this.#imex = options.imex;
     this.controller = new Controller(plane.api, caches, this.uid, this.mode, options.controllerPeriodMs ?? 2000);
     this.controller.paused = options.controller === false;
   }
@@ -97,7 +107,11 @@ export class Domain {
     const credentials = await this.plane.credentials({ server: options.server, pod: { name, uid } });
     const address = options.address ?? (await claimAddress());
     const placement = { name, uid, nodeName, address, credentials, configDir: this.#configDir(nodeName) };
-    const pod = new Pod(this, placement, { ...options, env: { ...this.#env, ...options.env } });
+    const [env, imex] = [
+      { ...this.#env, ...options.env },
+      { ...this.#imex, ...options.imex },
+    ];
+    const pod = new Pod(this, placement, { ...options, env, imex });
     this.pods.push(pod);
     await pod.kubelet.publishReady(false);
     if (options.publishAddress !== false) await pod.kubelet.publishAddress();

@@ -8,10 +8,21 @@ const STARTUP_PERIOD_MS = 1000;
 /** The kubelet allows this much even to a pod that was deleted by force. */
 const SHORTEST_GRACE_S = 2;
 
+/**
+ * The stock pod has plain `check` for all three probes, so its liveness probe is not run again here. The chart's pod has
+ * `check` for startup, `check --published` for readiness and `check --live` for liveness.
+ */
+export type Probes = 'stock' | 'chart';
+
 /** The kubelet's part for one pod: probes it, publishes its status, and ends it when its object is deleted. */
 export class Kubelet {
   /** False on a node without power: no probe runs, and a deleted pod stays. */
   alive = true;
+  /** What each failed liveness probe printed. Nothing is restarted for it, so a test sees every one. */
+  readonly livenessFailures: string[] = [];
+  /** How many liveness probes have run. They run as often as the readiness probe. */
+  livenessProbes = 0;
+  readonly #probes: Probes;
   readonly #api: Api;
   readonly #pods: Mirror<PodObject>;
   readonly #pod: Pod;
@@ -23,7 +34,8 @@ export class Kubelet {
   #probing = new AbortController();
   #writes: Promise<unknown> = Promise.resolve();
 
-  constructor(api: Api, pods: Mirror<PodObject>, pod: Pod) {
+  constructor(api: Api, pods: Mirror<PodObject>, pod: Pod, probes: Probes) {
+    this.#probes = probes;
     this.#api = api;
     this.#pods = pods;
     this.#pod = pod;
@@ -53,7 +65,7 @@ export class Kubelet {
     return write;
   }
 
-  /** Runs the startup probe until it passes and then the readiness probe, for as long as the node has power. */
+  /** Runs the startup probe until it passes and then the other two, for as long as the node has power. */
   async probe(readinessPeriodMs: number): Promise<void> {
     this.stopProbing();
     const { signal } = (this.#probing = new AbortController());
@@ -61,7 +73,10 @@ export class Kubelet {
     for (;;) {
       const period = started ? readinessPeriodMs : Math.min(STARTUP_PERIOD_MS, readinessPeriodMs);
       await delay(period, undefined, { signal }).catch(() => undefined);
-      const passed = !signal.aborted && this.#pod.running && (await this.#pod.check()).passed;
+      const isChart = started && this.#probes === 'chart';
+      const flags: string[] = isChart ? ['--published'] : [];
+      const passed: boolean = !signal.aborted && this.#pod.running && (await this.#pod.check(...flags)).passed;
+      if (isChart) await this.#probeLiveness(signal);
       if (signal.aborted) return;
       started ||= passed;
       // If the API server is down, the next round writes it.
@@ -86,6 +101,15 @@ export class Kubelet {
     if (!deleted || !this.alive || this.#terminating) return;
     this.#terminating = true;
     void this.#terminate(Math.max(object?.metadata.deletionGracePeriodSeconds ?? 0, SHORTEST_GRACE_S));
+  }
+
+  async #probeLiveness(signal: AbortSignal): Promise<void> {
+    const hasContainer = (): boolean => !signal.aborted && this.#pod.running && !this.#terminating;
+    if (!hasContainer()) return;
+    const { passed, output } = await this.#pod.check('--live');
+    if (!hasContainer()) return;
+    this.livenessProbes += 1;
+    if (!passed) this.livenessFailures.push(output);
   }
 
   async #terminate(graceSeconds: number): Promise<void> {

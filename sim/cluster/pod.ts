@@ -12,7 +12,7 @@ import { SimulatedImex } from '../imex/imex.ts';
 import type { Steering } from '../imex/records.ts';
 import { until } from '../until.ts';
 import type { Domain } from './domain.ts';
-import { Kubelet } from './kubelet.ts';
+import { Kubelet, type Probes } from './kubelet.ts';
 import { PODS, type Entry, type PodObject, type Readiness } from './objects.ts';
 import { kubeletHosts, STOCK_FLAGS, stockVariables } from './pod-spec.ts';
 
@@ -32,6 +32,8 @@ export interface PodOptions {
   server?: string;
   imex?: Steering;
   image?: string;
+  /** Default: the domain's. */
+  probes?: Probes;
   /** Run it under the keeper, as a container's first process does. `pid` and `signal` are then the keeper's. */
   keeper?: boolean;
   /** Another build of the command. */
@@ -106,7 +108,7 @@ export class Pod {
       ...(options.keeper && { KEEP_SUPERVISOR: 'true' }),
       ...options.env,
     };
-    this.kubelet = new Kubelet(domain.plane.api, domain.caches.pods, this);
+    this.kubelet = new Kubelet(domain.plane.api, domain.caches.pods, this, options.probes ?? domain.probes);
   }
 
   /** The supervisor's. */
@@ -152,11 +154,14 @@ export class Pod {
     rmSync(this.runtimeDir, { recursive: true, force: true });
   }
 
-  /** Runs the command of all three probes. */
-  check(): Promise<{ passed: boolean; output: string }> {
+  /** Runs `check`, with flags such as `--live`. */
+  check(...flags: string[]): Promise<{ passed: boolean; output: string }> {
     return new Promise((resolve) => {
-      execFile(this.#command, [...this.#flags, 'check'], { env: this.env, timeout: 10_000 }, (error, stdout, stderr) =>
-        resolve({ passed: !error, output: (stdout + stderr).trimEnd() }),
+      execFile(
+        this.#command,
+        [...this.#flags, 'check', ...flags],
+        { env: this.env, timeout: 10_000 },
+        (error, stdout, stderr) => resolve({ passed: !error, output: (stdout + stderr).trimEnd() }),
       );
     });
   }
@@ -203,7 +208,8 @@ export class Pod {
     this.kubelet.alive = false;
     this.kubelet.stopProbing();
     await this.kill();
-    this.#endSilence ??= await silence(this.address, [this.#domain.ports.peer, this.#domain.ports.http]);
+    await this.#endSilence?.();
+    this.#endSilence = await silence(this.address, Object.values(this.#domain.ports));
     if (noticed) await this.kubelet.publishReady(false);
   }
 
@@ -214,6 +220,23 @@ export class Pod {
     const object = await this.object();
     if (object && !object.metadata.deletionTimestamp) this.start();
     this.kubelet.noticeDeletion();
+  }
+
+  /**
+   * Until the returned function is called, no other node can reach this one, while its supervisor and its IMEX run on.
+   * A port that a process holds cannot be silenced without root, so the pod must have an empty HTTP_ENDPOINT.
+   */
+  async isolate(): Promise<() => Promise<void>> {
+    if (this.env.HTTP_ENDPOINT) throw new Error(`Give the pod of ${this.nodeName} an empty HTTP_ENDPOINT`);
+    const before = this.imex.journal('isolated').length;
+    this.imex.steer({ isolated: true });
+    await until(() => this.imex.journal('isolated').length > before, `the IMEX of ${this.nodeName} to free its port`);
+    this.#endSilence = await silence(this.address, [this.#domain.ports.peer, this.#domain.ports.http]);
+    return async () => {
+      await this.#endSilence?.();
+      this.#endSilence = undefined;
+      this.imex.steer({ isolated: undefined });
+    };
   }
 
   /** Ends all that runs for this pod, without a word to the API server. */

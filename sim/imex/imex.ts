@@ -43,6 +43,12 @@ export class SimulatedImex {
     }
   }
 
+  /** Until the returned function is called, it has no contact with this peer. Other cuts stay as they are. */
+  cut(address: string): () => void {
+    this.steer({ cut: [...(this.#steering.cut ?? []), address] });
+    return () => this.steer({ cut: this.#steering.cut?.filter((other) => other !== address) });
+  }
+
   /** What it saw, oldest first: all of it, or the given kinds of event. */
   journal(...events: JournalEntry['event'][]): JournalEntry[] {
     const entries = this.#read<JournalEntry>(JOURNAL_FILE);

@@ -40,6 +40,16 @@ export interface Steering {
   connections?: Record<number, string>;
   /** Addresses of peers with which it has no contact, in either direction. */
   cut?: string[];
+  /** It has no contact with any peer, and does not listen on its peer port. `Pod.isolate` steers this. */
+  isolated?: boolean;
+  /** `-N` waits for a peer that is cut, as for any address that drops packets. Otherwise it is refused at once. */
+  cutDropsPackets?: boolean;
+  /** How long `-N` waits for an address that drops packets. Default 20,000. */
+  droppedMs?: number;
+  /** How long a link that a SIGUSR1 has restarted stays down. Default 100. */
+  redialMs?: number;
+  /** For tests that list made-up members: its `-N` shows each peer that runs no IMEX as READY and connected. */
+  pretendPeers?: boolean;
   /** Retries a lost peer after 15, 31, 62 and 125 s, in place of 0.5 to 3 s. */
   slowRetries?: boolean;
   /** Indices of the peers that import its memory while connected. After an unclean end it waits for them. */
@@ -73,6 +83,7 @@ export type Happening =
   /** A SIGUSR1 inside the five-second window, and one before the handler was installed. */
   | { event: 'dropped' | 'killed-early' }
   | { event: 'query' | 'domain-query' }
+  | { event: 'isolated' | 'rejoined' }
   | { event: 'dump' | 'ignored' | 'shutdown'; signal: string }
   | { event: 'failed'; reason: string };
 

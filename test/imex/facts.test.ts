@@ -1,12 +1,14 @@
-// What the daemon takes for granted about nvidia-imex. docs/acceptance.md says how to run this against the real one.
+// What the daemon takes for granted about nvidia-imex. Set REAL_IMEX to its path to try the real one.
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
-import { constants, openSync, closeSync, readFileSync, writeSync } from 'node:fs';
+import { constants, openSync, closeSync, readFileSync, rmSync, writeSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { after, before, describe, test } from 'node:test';
 import { setTimeout as delay } from 'node:timers/promises';
 import { execa } from 'execa';
 import { DAEMON } from '../../sim/cluster/pod.ts';
+import { readIfPresent } from '../../sim/host/program.ts';
+import { silence } from '../../sim/host/silence.ts';
 import { DEADLINE_MS, EMPTY_SLOT, Rack, REAL_IMEX, requirePrograms } from './node.ts';
 
 const WINDOW_MS = 5000;
@@ -41,6 +43,16 @@ async function signalUntilDialled(rack: Rack, peer: { dialledAt: number }) {
   rack.nodes[0].program.signal('SIGUSR1');
   const tookMs = (await rack.until(() => peer.dialledAt, 'the new address to be dialled')) - sentAt;
   assert.ok(tookMs < PROMPT_MS, `It was dialled after ${Math.round(tookMs)} ms, so not because of the signal`);
+}
+
+/** The local ends of this machine's established connections to an IPv4 address and port. */
+function connectionsTo(address: string, port: number) {
+  const hex = (number: number, digits: number) => number.toString(16).toUpperCase().padStart(digits, '0');
+  const remote = `${hex(Buffer.from(address.split('.').map(Number)).readUInt32LE(), 8)}:${hex(port, 4)}`;
+  // gRPC reaches an IPv4 address through an IPv6 socket where it can.
+  const tables = ['/proc/net/tcp', '/proc/net/tcp6'].map(readIfPresent).join('');
+  const sockets = tables.split('\n').map((line) => line.trim().split(/\s+/));
+  return sockets.filter(([, , to, state]) => to?.endsWith(remote) && state === '01').map(([, from]) => from);
 }
 
 const connectionsOf = (row) => Object.values(row.connections).map(({ status }) => status);
@@ -90,6 +102,49 @@ describe(`facts about ${REAL_IMEX || 'the simulated IMEX'}`, { concurrency: 3 },
     node.list(['slot-0']);
     await signalUntilDialled(rack, peer);
     assert.equal(node.program.exit, undefined);
+  });
+
+  fact('SIGUSR1 restarts an outgoing connection that works', 2, async (rack) => {
+    const [a, b] = rack.nodes;
+    // Only `a` knows `b`, so each connection to its peer port is one that `a` has opened.
+    await b.startReady([EMPTY_SLOT, b.address]);
+    await a.startReady([a.address, b.address]);
+    const first = await rack.until(() => connectionsTo(b.address, rack.peerPort)[0], 'a connection');
+    a.program.signal('SIGUSR1');
+    await rack.until(() => {
+      const now = connectionsTo(b.address, rack.peerPort);
+      return now.length > 0 && !now.includes(first);
+    }, 'another connection in its place');
+  });
+
+  fact('with no log file, a healthy start prints two warnings', 1, async (rack) => {
+    const [node] = rack.nodes;
+    await node.startReady(rack.addresses);
+    assert.equal(readFileSync(node.path('log'), 'utf8').match(/^WARNING: failed to/gm).length, 2);
+  });
+
+  fact('-N asks each line of the nodes file that its own config names, and fails without one', 2, async (rack) => {
+    const [a, b] = rack.nodes;
+    await a.startReady([a.address]);
+    b.list([a.address]);
+    assert.equal((await b.domain()).nodes[0].status, 'READY');
+    a.list(rack.addresses);
+    assert.deepEqual(
+      Object.values((await a.domain()).nodes).map(({ host }) => host),
+      rack.addresses,
+    );
+    rmSync(a.path('nodes'));
+    assert.equal((await a.ctl(['-N', '-j'])).exitCode, 255);
+  });
+
+  fact('-N waits for a node that drops packets, and then shows the others', 2, async (rack, t) => {
+    const [node, dark] = rack.nodes;
+    t.after(await silence(dark.address, [rack.peerPort, rack.commandPort]));
+    await node.startReady(rack.addresses);
+    const began = performance.now();
+    const { nodes } = await node.domain();
+    assert.ok(performance.now() - began > PROMPT_MS);
+    assert.deepEqual([nodes[0].status, nodes[1].status], ['READY', 'UNAVAILABLE']);
   });
 
   fact('after a SIGUSR1 for a peer that has joined, the whole domain is UP', 3, async (rack) => {
@@ -228,6 +283,7 @@ describe(`facts about ${REAL_IMEX || 'the simulated IMEX'}`, { concurrency: 3 },
     const settings = (node) => ({
       PEERS_FILE: node.path('peers'),
       NODE_ADDRESS: node.address,
+      PEER_NAMES: 'scoped',
       HOST_IMEX_CONFIG: node.path('config'),
       RUNTIME_DIR: node.path('run'),
       HTTP_ENDPOINT: '',

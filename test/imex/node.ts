@@ -123,7 +123,7 @@ export class ImexNode {
     await this.untilReady();
   }
 
-  ctl(flags: string[], config = 'config', timeout = 30_000) {
+  ctl(flags: string[], config = 'config', timeout = 60_000) {
     return execa('nvidia-imex-ctl', ['-c', this.path(config), ...flags], {
       env: this.env,
       extendEnv: false,

@@ -12,12 +12,12 @@ export const commands: Commands = {
   /** `imex-count NODE EVENT...` counts events in the journal. */
   'imex-count': ({ domain }, node, ...events) =>
     domain.pod(node).imex.journal(...(events as JournalEntry['event'][])).length,
-  /** Its whole life but for the queries, on one line, such as `start serving reload`. */
+  /** Its whole life but for queries and partitions, on one line, such as `start serving reload`. */
   'imex-life': ({ domain }, node) =>
     domain
       .pod(node)
       .imex.journal()
-      .flatMap(({ event }) => (event.endsWith('query') ? [] : [event]))
+      .flatMap(({ event }) => (/query|isolated|rejoined/.test(event) ? [] : [event]))
       .join(' '),
   settle: ({ domain }, node) => domain.pod(node).imex.untilSettled(),
 };

@@ -1,28 +1,35 @@
 // A partition, in which the supervisor and IMEX run on but nobody can reach them and they cannot reach the API server.
+import { cutLink } from '../../cluster/distortions.ts';
 import type { Pod } from '../../cluster/pod.ts';
-import { silence } from '../../host/silence.ts';
 import { startProxy, type FaultProxy } from '../../proxy/proxy.ts';
 import type { Commands } from '../command.ts';
 
 const proxies = new WeakMap<Pod, FaultProxy>();
 const heals = new WeakMap<Pod, () => Promise<void>>();
+const mends = new Map<string, () => void>();
 
 export const commands: Commands = {
-  /** Ports that a process holds cannot be silenced without root, so this pod keeps off those that its peers try. */
+  /** `cut-link NODE NODE` cuts the link between two IMEXes, until `mend-link` names the same two. */
+  'cut-link': ({ domain }, a, b) =>
+    void mends.set([domain.uid, a, b].sort().join(), cutLink(domain.pod(a), domain.pod(b))),
+  'mend-link'({ domain }, a, b) {
+    const mend = mends.get([domain.uid, a, b].sort().join());
+    if (!mend) throw new Error(`The link between ${a} and ${b} is not cut`);
+    mend();
+  },
   async 'add-partitionable-pod'({ cluster, domain, cleanUps }, node) {
     const proxy = await startProxy(cluster.plane);
     cleanUps.push(() => proxy.stop());
-    const env = { HTTP_ENDPOINT: '', IMEX_SET: `SERVER_PORT=${domain.ports.peer + 1}` };
+    const env = { HTTP_ENDPOINT: '' };
     proxies.set(await domain.addPod(node, { server: proxy.url, env }), proxy);
   },
-  async partition({ domain, cleanUps }, node) {
+  async partition({ domain }, node) {
     const pod = domain.pod(node);
     const proxy = proxies.get(pod);
     if (!proxy) throw new Error(`The pod on ${node} cannot be cut off: add it with add-partitionable-pod`);
     const reconnect = proxy.inject({ kind: 'drop' });
-    const endSilence = await silence(pod.address, [domain.ports.peer, domain.ports.http]);
-    cleanUps.push(endSilence);
-    heals.set(pod, () => endSilence().then(reconnect));
+    const rejoin = await pod.isolate();
+    heals.set(pod, () => rejoin().then(reconnect));
     pod.kubelet.stopProbing();
     await pod.kubelet.publishReady(false);
   },

@@ -30,9 +30,9 @@ export const commands: Commands = {
   },
   running: ({ domain }, node) => domain.pod(node).running,
   log: ({ domain }, node) => domain.pod(node).log(),
-  /** Runs the probes' command, and fails if it does. */
-  async check({ domain }, node) {
-    const { passed, output } = await domain.pod(node).check();
+  /** `check NODE [FLAG...]` runs the daemon's `check`, and fails if it does. */
+  async check({ domain }, node, ...flags) {
+    const { passed, output } = await domain.pod(node).check(...flags);
     if (!passed) throw new Error(output);
     return output;
   },

@@ -12,7 +12,11 @@ const DEFAULTS: Config = {
 };
 
 export function readLines(file: string): string[] {
-  return readFileSync(file, 'utf8')
+  return meaningfulLines(readFileSync(file, 'utf8'));
+}
+
+export function meaningfulLines(text: string): string[] {
+  return text
     .split('\n')
     .map((line) => line.replace(/#.*/s, '').trim())
     .filter(Boolean);

@@ -6,9 +6,13 @@ const folder = process.env.SIM_IMEX_DIR;
 const followers: ((steered: Steering) => void)[] = [];
 let lastText = '';
 let current: Steering = {};
+let isFresh = false;
 
-/** Reads the steering afresh, and tells the followers if it has changed. */
+/** Reads the steering afresh for each event, and tells the followers if it has changed. */
 export function steering(): Steering {
+  if (isFresh) return current;
+  isFresh = true;
+  process.nextTick(() => (isFresh = false));
   // A shell that rewrites the file in place leaves it empty for a moment.
   const text = (folder && readFileSync(join(folder, STEERING_FILE), 'utf8')) || lastText;
   if (text !== lastText) {

@@ -5,6 +5,8 @@ import { dial, mayDial, receive, send } from './wire.ts';
 /** The two reports of how IMEX retries a lost peer. The last step repeats. */
 const RETRY_MS = [500, 1000, 2000, 3000];
 const SLOW_RETRY_MS = [15_000, 31_000, 62_000, 125_000];
+/** How long a link that a SIGUSR1 has restarted stays down. The real time is not known. */
+const REDIAL_MS = 100;
 const CONNECT_DEADLINE_MS = 3000;
 /** The kernel then probes an idle connection, and ends it after some ten seconds of silence. */
 const KEEP_ALIVE_MS = 1000;
@@ -31,7 +33,10 @@ export function mismatch(own: Greeting, other: Greeting): string | undefined {
   return own.names.join() === other.names.join() ? undefined : 'MAP_MISMATCH';
 }
 
-export const isCut = (address: string): boolean => steering().cut?.includes(address) ?? false;
+export function isCut(address: string): boolean {
+  const { isolated, cut = [] } = steering();
+  return isolated || cut.includes(address);
+}
 
 /** The connection to the peer of one index. It is whole when each end has dialled the other, and they agree. */
 export class Link {
@@ -53,14 +58,15 @@ export class Link {
     this.#context = context;
   }
 
-  /** Dials at once, unless that address is answering already. */
+  /** Hangs up and dials anew, even if that address is answering already. */
   aimAt(address: string | null): void {
-    if (address === this.address && this.#answer) return;
+    const wasAnswering = address === this.address && this.#answer !== undefined;
     this.#hangUp();
     if (address !== this.address && this.state.endsWith('MISMATCH')) this.#enter(this.#stateWhenDown());
     this.address = address;
     this.#failures = 0;
-    this.#dial();
+    if (wasAnswering) this.#retry = setTimeout(() => this.#dial(), steering().redialMs ?? REDIAL_MS);
+    else this.#dial();
   }
 
   accept(socket: Socket): void {

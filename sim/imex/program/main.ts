@@ -1,11 +1,14 @@
-// A simulated nvidia-imex: `nvidia-imex -c FILE [--nogpu]`. docs/simulated-imex.md lists the behaviour that it copies.
-import { createServer, type Socket } from 'node:net';
+// A simulated nvidia-imex: `nvidia-imex -c FILE [--nogpu]`. test/imex has the facts that it follows.
+import { once } from 'node:events';
+import { writeFileSync } from 'node:fs';
+import { createServer, type Server, type Socket } from 'node:net';
 import { setImmediate as nextTurn, setTimeout as delay } from 'node:timers/promises';
 import { STEERING_SIGNAL } from '../records.ts';
 import { readConfig, type Config } from './config.ts';
-import { fail, record, steering } from './control.ts';
+import { fail, followSteering, record, steering } from './control.ts';
+import { askDomain, readDomainQuery } from './domain.ts';
 import { Member } from './member.ts';
-import { printAsSteered } from './output.ts';
+import { printAsSteered, printStartWarnings } from './output.ts';
 import { serveQuery } from './queries.ts';
 import { firstView, reloadedView } from './view.ts';
 
@@ -26,14 +29,10 @@ function shutDown(signal: string, member: Member | undefined): void {
   process.exit(0);
 }
 
-function listen(host: string | undefined, port: number, serve: (socket: Socket) => void): Promise<void> {
-  return new Promise((resolve) => {
-    createServer(serve)
-      .on('error', (error: NodeJS.ErrnoException) =>
-        fail(`${error.code === 'EADDRINUSE' ? 'NV_ERR_IN_USE: ' : ''}${error.message}`),
-      )
-      .listen(port, host, resolve);
-  });
+function serverFor(serve: (socket: Socket) => void): Server {
+  return createServer({ noDelay: true }, serve).on('error', (error: NodeJS.ErrnoException) =>
+    fail(`${error.code === 'EADDRINUSE' ? 'NV_ERR_IN_USE: ' : ''}${error.message}`),
+  );
 }
 
 async function startUp(): Promise<void> {
@@ -50,9 +49,22 @@ async function serveQueries(member: Member, config: Config): Promise<void> {
   const given = config.IMEX_CMD_BIND_INTERFACE_IP ?? '';
   // Where simulated nodes share a host, a node's own address stands for all of its interfaces.
   const host = ['', '0.0.0.0', '::'].includes(given) ? process.env.SIM_IMEX_ADDRESS || given || undefined : given;
-  const isLoopback = ['127.0.0.1', '::1'].includes(given) && given !== member.address;
-  const service = { port: Number(config.IMEX_CMD_PORT), reachesOut: !isLoopback };
-  await listen(host, service.port, (socket) => serveQuery(socket, member, service));
+  const server = serverFor((socket) => serveQuery(socket, member));
+  await once(server.listen(Number(config.IMEX_CMD_PORT), host), 'listening');
+}
+
+/** While it is isolated it gives up its port, so that the test can make that port drop packets. */
+async function servePeers(member: Member, port: number): Promise<void> {
+  const server = serverFor((socket) => member.servePeer(socket));
+  let wasIsolated = steering().isolated ?? false;
+  if (!wasIsolated) await once(server.listen(port, member.address), 'listening');
+  followSteering(({ isolated = false }) => {
+    if (isolated === wasIsolated) return;
+    wasIsolated = isolated;
+    if (isolated) server.close();
+    else server.listen(port, member.address);
+    record({ event: isolated ? 'isolated' : 'rejoined' });
+  });
 }
 
 async function main(): Promise<void> {
@@ -66,9 +78,10 @@ async function main(): Promise<void> {
   const noGpu = process.argv.includes('--nogpu');
   const [flag, file] = process.argv.slice(2).filter((word) => word !== '--nogpu');
   if (flag !== '-c' || !file) fail('usage: nvidia-imex -c FILE [--nogpu]');
+  const config = readConfig(file);
+  printStartWarnings(config);
   printAsSteered();
   if (steering().crashAtStart) fail('told to crash at start');
-  const config = readConfig(file);
   if (config.DAEMONIZE !== '0') fail('DAEMONIZE is not 0, so the real IMEX would leave its supervisor here');
   let view = firstView(config);
   await startUp();
@@ -84,10 +97,17 @@ async function main(): Promise<void> {
   });
   process.off('SIGUSR1', dieOfEarlySignal);
 
-  await listen(self.address, Number(config.SERVER_PORT), (socket) => self.servePeer(socket));
+  await servePeers(self, Number(config.SERVER_PORT));
   if (config.IMEX_CMD_ENABLED === '1' && config.IMEX_CMD_PORT) await serveQueries(self, config);
   record({ event: 'serving', ...view });
   self.dialPeers(view.addresses);
 }
 
-main().catch((error: Error) => fail(error.message));
+/** The simulated nvidia-imex-ctl runs this for `-N` when its node has no IMEX to ask. */
+async function askDomainAlone(words: string[]): Promise<void> {
+  writeFileSync(1, `${await askDomain(readDomainQuery(words))}\n`);
+  process.exit(0);
+}
+
+if (process.argv[2] === 'ask-domain') void askDomainAlone(process.argv.slice(3));
+else main().catch((error: Error) => fail(error.message));

@@ -1,8 +1,17 @@
 import { writeFileSync } from 'node:fs';
 import type { Steering } from '../records.ts';
+import type { Config } from './config.ts';
 import { fail, followSteering } from './control.ts';
 
 const CHATTER = `[INFO] ${'simulated log line '.repeat(5)}\n`;
+
+/** With no log file, as in the driver's template, every healthy start begins with two warnings. The wording is ours. */
+export function printStartWarnings(config: Config): void {
+  if (config.LOG_FILE_NAME !== '') return;
+  for (const what of ['open its log file', "set its log file's mode"]) {
+    writeFileSync(2, `WARNING: failed to ${what}: No such file or directory\n`);
+  }
+}
 
 /** Prints what the steering asks for. It writes as a C program does, so a full pipe blocks it and a closed one ends it. */
 export function printAsSteered(): void {

@@ -1,10 +1,10 @@
 import type { Socket } from 'node:net';
 import { setTimeout as delay } from 'node:timers/promises';
 import { record, steering } from './control.ts';
-import { askDomain, domainText, type CommandService } from './domain.ts';
+import { askDomain, readDomainQuery } from './domain.ts';
 import { isCut } from './link.ts';
 import type { Member } from './member.ts';
-import { send } from './wire.ts';
+import { receiveQuestions, send } from './wire.ts';
 
 function flood(socket: Socket): void {
   socket.write('simulated output without end\n'.repeat(2000), (error) => error || setImmediate(flood, socket));
@@ -13,12 +13,12 @@ function flood(socket: Socket): void {
 function answerPeer(socket: Socket, member: Member, from: string): void {
   const { hang, rowUnavailable, dropQueries } = steering();
   if (hang) return;
-  if (!rowUnavailable && !dropQueries && !isCut(from)) send(socket, member.row());
-  socket.end();
+  if (rowUnavailable || dropQueries || isCut(from)) socket.end();
+  else send(socket, member.row());
 }
 
-async function answerCommand(socket: Socket, member: Member, question: string, service: CommandService): Promise<void> {
-  const aboutDomain = question !== 'state';
+async function answerCommand(socket: Socket, member: Member, words: string[]): Promise<void> {
+  const aboutDomain = words[0] !== 'state';
   record({ event: aboutDomain ? 'domain-query' : 'query' });
   const askedAt = performance.now();
   const isHeld = (): boolean => {
@@ -34,18 +34,14 @@ async function answerCommand(socket: Socket, member: Member, question: string, s
   else if (floodQueries) flood(socket);
   else if (!aboutDomain) socket.end(`${member.state()}\n`);
   else if (domainReply !== undefined) socket.end(`${domainReply}\n`);
-  else {
-    const domain = await askDomain(member, service);
-    socket.end(`${question === 'json' ? JSON.stringify(domain) : domainText(domain)}\n`);
-  }
+  else socket.end(`${await askDomain(readDomainQuery(words), member)}\n`);
 }
 
-/** The simulated nvidia-imex-ctl sends `state`, `json` or `text`. A peer that was asked for `-N` sends `row ADDRESS`. */
-export function serveQuery(socket: Socket, member: Member, service: CommandService): void {
+/** The simulated nvidia-imex-ctl asks for `state`, `json` or `text`. A peer that was asked for `-N` asks for the `row`. */
+export function serveQuery(socket: Socket, member: Member): void {
   socket.on('error', () => socket.destroy());
-  socket.once('data', (data) => {
-    const [question = '', from = ''] = String(data).trim().split(' ');
-    if (question === 'row') answerPeer(socket, member, from);
-    else void answerCommand(socket, member, question, service);
+  receiveQuestions(socket, (words) => {
+    if (words[0] === 'row') answerPeer(socket, member, words[1] ?? '');
+    else void answerCommand(socket, member, words);
   });
 }

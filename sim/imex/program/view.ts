@@ -2,17 +2,24 @@ import { readFileSync } from 'node:fs';
 import { isIP, isIPv6, SocketAddress } from 'node:net';
 import { networkInterfaces } from 'node:os';
 import type { View } from '../records.ts';
-import { readLines, type Config } from './config.ts';
+import { meaningfulLines, readLines, type Config } from './config.ts';
 
 function canonical(address: string): string {
   return isIPv6(address) ? new SocketAddress({ address, family: 'ipv6' }).address : address;
 }
 
 /** Through the hosts file alone, where the first line for a name wins. */
-export function resolve(names: string[]): (string | null)[] {
-  const lines = readLines(process.env.HOSTS_FILE ?? '/etc/hosts').map((line) => line.toLowerCase().split(/\s+/));
+export function resolve(
+  names: string[],
+  hostsText = readFileSync(process.env.HOSTS_FILE ?? '/etc/hosts', 'utf8'),
+): (string | null)[] {
+  const addresses = new Map<string, string>();
+  for (const line of meaningfulLines(hostsText).reverse()) {
+    const [address = '', ...aliases] = line.toLowerCase().split(/\s+/);
+    for (const alias of aliases) addresses.set(alias, address);
+  }
   return names.map((name) => {
-    const address = isIP(name) ? name : lines.find((line) => line.includes(name.toLowerCase(), 1))?.[0];
+    const address = isIP(name) ? name : addresses.get(name.toLowerCase());
     return address ? canonical(address) : null;
   });
 }

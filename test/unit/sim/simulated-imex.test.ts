@@ -146,7 +146,10 @@ describe('the simulated IMEX', { concurrency: 3 }, () => {
   });
 
   test('prints what it is told to, and exits with a last line', async (t) => {
-    const { imex, program, wait, log } = await launchAlone(t, { steering: { stdout: 'one' } });
+    const { imex, program, wait, log } = await launchAlone(t, {
+      steering: { stdout: 'one' },
+      settings: 'LOG_FILE_NAME=log\n',
+    });
     await wait(() => log() === 'one\n', 'the first line');
     imex.steer({ stderr: 'two' });
     await wait(() => log() === 'one\ntwo\n', 'the second line');
@@ -217,6 +220,34 @@ describe('the simulated IMEX', { concurrency: 3 }, () => {
     assert.deepEqual(matrix(await b.domain()), ['UNAVAILABLE INVALID INVALID', 'READY RECOVERING CONNECTED']);
     a.imex.steer({ cut: undefined });
     await Promise.all([a.linked(1, 'CONNECTED'), b.linked(0, 'CONNECTED')]);
+  });
+
+  test('is slow to give the matrix if a cut drops packets', async (t) => {
+    const { a, b } = await launchPair(t);
+    a.imex.steer({ cut: [b.address], cutDropsPackets: true, droppedMs: 700 });
+    const { stdout, durationMs } = await a.ctl('-N', '-j');
+    assert.deepEqual([JSON.parse(stdout).nodes[1].status, durationMs >= 700], ['UNAVAILABLE', true]);
+  });
+
+  test('takes its links down for a moment on SIGUSR1', async (t) => {
+    const { a, b } = await launchPair(t);
+    a.imex.signal('SIGUSR1');
+    for (const { imex, wait } of [a, b]) {
+      await wait(() => imex.linkChanges().length === 3, 'the link to go and come back');
+      assert.deepEqual(
+        imex.linkChanges().map(({ state }) => state),
+        ['CONNECTED', 'RECOVERING', 'CONNECTED'],
+      );
+    }
+  });
+
+  test('shows a made-up peer as unreachable, unless it is told to pretend', async (t) => {
+    const address = await claimAddress();
+    const { imex, domain, seen } = launch(t, address, `${address} a\n192.0.2.1 b\n`);
+    await seen('serving');
+    assert.deepEqual(matrix(await domain()), ['READY CONNECTED NEVER_CONNECTED', 'UNAVAILABLE INVALID INVALID']);
+    imex.steer({ pretendPeers: true });
+    assert.equal((await domain()).status, 'UP');
   });
 
   test('waits longer before each retry', async (t) => {
