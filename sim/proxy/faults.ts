@@ -38,6 +38,7 @@ export type Match = (request: SeenRequest) => boolean;
 export const isWrite: Match = ({ verb }) => verb === 'write';
 export const isWatch: Match = ({ verb }) => verb === 'watch';
 export const isListWrite: Match = (request) => request.list && isWrite(request);
+export const isPodWrite: Match = (request) => isWrite(request) && /^[^?]*\/pods\//.test(request.url);
 export const isListWatch: Match = (request) => request.list && isWatch(request);
 
 /** The body of the API server's errors. */

@@ -23,6 +23,7 @@ export class FaultProxy {
   readonly #upstream: Upstream;
   readonly #rules = new Set<Rule>();
   readonly #open = new Set<Exchange>();
+  readonly #stalled = new WeakSet<Socket>();
   readonly #connections = new Map<number | undefined, Socket>();
 
   constructor(plane: ControlPlane) {
@@ -74,6 +75,12 @@ export class FaultProxy {
     this.inject(fault, match)();
   }
 
+  /** The connections that are open now, idle ones too, carry nothing from here on. New ones work. */
+  stallOpenConnections(): void {
+    for (const socket of this.#connections.values()) this.#stalled.add(socket);
+    for (const exchange of this.#open) exchange.interrupt({ kind: 'stall' });
+  }
+
   /** The matching requests that came at or after a time. */
   seen(match: Match, since = 0): SeenRequest[] {
     return this.requests.filter((request) => request.at >= since && match(request));
@@ -107,7 +114,7 @@ export class FaultProxy {
     const exchange = new Exchange(seen, { request, response, tcp }, this.#upstream, lagMs);
     this.#open.add(exchange);
     response.once('close', () => this.#open.delete(exchange));
-    await exchange.serve(fault());
+    await exchange.serve(tcp && this.#stalled.has(tcp) ? { kind: 'stall' } : fault());
   }
 }
 
