@@ -64,23 +64,3 @@ export interface BackoffRange {
 export function backoff(failures: number, { firstMs, longestMs }: BackoffRange): number {
   return failures > 0 ? Math.min(firstMs * 2 ** (failures - 1), longestMs) : 0;
 }
-
-/** After API errors. `chance` is in [0, 1) and keeps daemons out of lockstep. */
-export function apiBackoff(failures: number, chance: number, retryAfterMs = 0): number {
-  const ceiling = backoff(failures, { firstMs: 200, longestMs: 5000 });
-  return Math.max(ceiling * (0.5 + chance / 2), retryAfterMs * (1 + chance / 2));
-}
-
-/** Probes of a member whose pod is unready. One that accepts is most likely waiting for the kubelet's next probe. */
-export const MEMBER_PROBE_DEADLINE_MS = 2000;
-export const MEMBER_PROBE_PERIOD_MS = 2000;
-export const MEMBER_PROBE_PERIOD_ALIVE_MS = 5000;
-/** How long a daemon's own probes must agree before it changes another's entry. After a longer gap they start again. */
-export const PORT_EVIDENCE_MS = 10_000;
-export const PORT_EVIDENCE_GAP_MS = 5000;
-/** A replacement acts on its reservation of a dead member only while that is fresh, and a rival waits for longer. */
-export const RESERVATION_FRESH_MS = 5000;
-export const RESERVATION_PATIENCE_MS = 15_000;
-/** An entry that keeps being taken away comes back ever more slowly, and its peers wait for longer than that. */
-export const RETURN_DELAY: BackoffRange = { firstMs: 500, longestMs: 8000 };
-export const RETURN_GRACE_MS = 15_000;

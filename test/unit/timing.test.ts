@@ -33,17 +33,6 @@ const RULES = {
   'IMEX is killed before the supervisor gives up': [T.TERMINATION_GRACE_MS, T.SHUTDOWN_DEADLINE_MS],
   'the entry is given up before the supervisor gives up': [T.LEAVE_DEADLINE_MS, T.SHUTDOWN_DEADLINE_MS],
   'the supervisor ends before the kubelet kills it': [T.SHUTDOWN_DEADLINE_MS, GIVEN.gracePeriodMs],
-  'probes of a member that does not accept leave no gap': [
-    T.MEMBER_PROBE_PERIOD_MS + T.LATE_MS,
-    T.PORT_EVIDENCE_GAP_MS,
-  ],
-  'evidence about ports takes several probes': [2 * T.PORT_EVIDENCE_GAP_MS - 1, T.PORT_EVIDENCE_MS],
-  'a dead node is replaced within 15 s after the timeout, with 5 s for IMEX': [
-    T.MEMBER_PROBE_PERIOD_ALIVE_MS + T.MEMBER_PROBE_DEADLINE_MS + 5000,
-    15_000,
-  ],
-  'a reservation that is in use is not taken over': [T.RESERVATION_FRESH_MS, T.RESERVATION_PATIENCE_MS],
-  'peers wait for the slowest return': [T.RETURN_DELAY.longestMs, T.RETURN_GRACE_MS],
 };
 
 for (const [rule, [shorter, longer]] of Object.entries(RULES)) {
