@@ -4,7 +4,6 @@ import { dirname, join, resolve } from 'node:path';
 import { readImexConfig, renderConfig, type ConfigTemplate, type ImexConfig } from '../imex/core/config.ts';
 import { lacksIpv6 } from '../imex/interfaces.ts';
 import { imexFilePaths } from '../imex/programs.ts';
-// oxlint-disable-next-line import/no-cycle
 import { readTemplate, TEMPLATE_FILE } from '../imex/template.ts';
 import { onHost, type PlainHostSettings } from '../settings/host.ts';
 import type { Settings } from '../settings/settings.ts';

@@ -1,5 +1,5 @@
 import { isSlotName, slotNames } from '../imex/core/names.ts';
-import { obstacleToPrivateHosts } from '../imex/private-hosts.ts';
+import { loopbackNames, obstacleToPrivateHosts } from '../imex/private-hosts.ts';
 import { imexFilePaths } from '../imex/programs.ts';
 import { commandOf } from '../imex/proc.ts';
 import { ensureFile } from '../imex/replace-file.ts';
@@ -14,12 +14,14 @@ import { checkSiteFiles, isSameFile } from './site-files.ts';
 import { PlainHostSource } from './source.ts';
 
 export function openPlainHost(host: PlainHostSettings, context: SourceContext): MemberSource {
-  const { settings, log, adopted } = context;
+  const { settings, log, adopted, runningIndex, runningNodes } = context;
+  const nodes = adopted?.nodes ?? runningNodes;
   const follower = new PeersFollower({
-    path: adopted ? peersFileUnderImex(host, settings) : findPeersFile(host, settings, log),
-    names: namesFor(host, context),
+    path: nodes ? peersFileUnderImex(host, settings) : findPeersFile(host, settings, log),
+    names: namesFor(host, nodes, context),
     nodeAddress: host.address,
     adopted,
+    running: !adopted && nodes ? { index: runningIndex, nodes } : undefined,
   });
   return new PlainHostSource(follower, context);
 }
@@ -50,10 +52,14 @@ function peersFileUnderImex(host: PlainHostSettings, { configDir }: Settings): s
 }
 
 /** An IMEX that runs has read its names, and its peers have the same, so they win over the settings. */
-function namesFor(host: PlainHostSettings, { settings, adopted, log }: SourceContext): FollowerOptions['names'] {
+function namesFor(
+  host: PlainHostSettings,
+  runningNodes: readonly string[] | undefined,
+  { settings, log }: SourceContext,
+): FollowerOptions['names'] {
   const wanted = host.isListed ? 'listed' : slotNames(settings.slots, host.scope);
-  if (!adopted) return wanted;
-  const running = adopted.nodes.every(isSlotName) ? adopted.nodes : 'listed';
+  if (!runningNodes) return wanted;
+  const running = runningNodes.every(isSlotName) ? runningNodes : 'listed';
   if (running !== 'listed' && host.isListed && !host.hasChosenNames) keepSlotNames(log);
   else if (String(running) !== String(wanted)) {
     log.warn(
@@ -84,7 +90,8 @@ function keepSlotNames(log: Log): void {
 export function keepsNamesPrivate(host: PlainHostSettings, { hostsFile }: Settings, log: Log): boolean {
   // A container's hosts file serves nobody else.
   const hasOwnContainer = commandOf(1).some((word) => word.includes('compute-domain-daemon'));
-  if (host.isListed || host.sharesHostsFile || hasOwnContainer) return false;
+  if (host.sharesHostsFile || hasOwnContainer) return false;
+  if (host.isListed) return loopbackNames().length > 0 && !obstacleToPrivateHosts();
   const obstacle = obstacleToPrivateHosts();
   if (obstacle) {
     log.warn(

@@ -1,9 +1,8 @@
 // Finds what is wrong with a host's set-up before it costs a job. Each problem is a sentence that ends with its fix.
 import { setMaxListeners } from 'node:events';
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
 import { isSlotName } from '../imex/core/names.ts';
 import { interfaceAddresses } from '../imex/interfaces.ts';
+import { isOnPath } from '../imex/private-hosts.ts';
 import { IMEX, IMEX_CTL, imexFilePaths } from '../imex/programs.ts';
 import { CATALOGUE } from '../settings/catalogue.ts';
 import { AUTOMATIC, type PlainHostSettings } from '../settings/host.ts';
@@ -69,10 +68,6 @@ function misspeltNames(variables: Variables): string[] {
     const isUnused = name.startsWith('PROLOG_') && !known.includes(name);
     return isUnused ? `${SETTINGS_FILE} sets ${name}, which this version does not use: remove the line` : [];
   });
-}
-
-function isOnPath(program: string): boolean {
-  return (process.env['PATH'] ?? '').split(':').some((folder) => existsSync(join(folder, program)));
 }
 
 function missingPrograms(): string[] {

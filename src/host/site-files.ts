@@ -42,7 +42,13 @@ export async function readListFile(path: string): Promise<PeersContent> {
 export async function lookUpName(name: string, cancelSignal: AbortSignal): Promise<LookUpResult> {
   const unknown = { failure: 'the resolver has no address for it' };
   try {
-    const options = { timeout: LOOK_UP_DEADLINE_MS, killSignal: 'SIGKILL', cancelSignal, stdin: 'ignore' } as const;
+    const options = {
+      cwd: '/',
+      timeout: LOOK_UP_DEADLINE_MS,
+      killSignal: 'SIGKILL',
+      cancelSignal,
+      stdin: 'ignore',
+    } as const;
     const { stdout } = await execa('getent', ['ahosts', name], options);
     const addresses = stdout.split('\n').flatMap((line) => peerAddress(line.split(/\s/, 1)[0] ?? '') ?? []);
     return addresses.length > 0 ? { addresses: [...new Set(addresses)] } : unknown;

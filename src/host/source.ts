@@ -1,11 +1,11 @@
 import { setMaxListeners } from 'node:events';
-import { rmSync } from 'node:fs';
+import { existsSync, rmSync } from 'node:fs';
 import { hostname } from 'node:os';
 import type { NodeView } from '../supervisor/core/node-view.ts';
 import type { PeersContent, PeersFollower } from './core/follower.ts';
 import { MOST_LOOK_UPS_AT_ONCE } from './core/host-names.ts';
 import { Troubles } from '../text/log.ts';
-import { counted, messageOf } from '../text/printable.ts';
+import { counted, messageOf, quoted } from '../text/printable.ts';
 import { watchFiles } from '../imex/file-watch.ts';
 import { HostsFile } from '../imex/hosts-file.ts';
 import { privateHostsPath } from '../imex/private-hosts.ts';
@@ -101,7 +101,12 @@ export class PlainHostSource implements MemberSource {
   }
 
   #logChanges(): void {
-    const { state, size, lookUpFailures } = this.#follower;
+    const { state, size, lookUpFailures, loopbackName } = this.#follower;
+    if (loopbackName && !existsSync(privateHostsPath(this.#context.settings.runtimeDir))) {
+      lookUpFailures.push(
+        `${quoted(loopbackName)} resolves only to loopback here, and IMEX finds itself by it: give it this node's address in /etc/hosts`,
+      );
+    }
     this.#failedLookUps.set(lookUpFailures);
     const mended = this.#lags.set([state.lag ?? undefined]);
     if (state.lag || !(mended || state.digest !== this.#loggedDigest)) return;

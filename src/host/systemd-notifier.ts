@@ -72,7 +72,12 @@ export class SystemdNotifier {
 /** Resolves to what went wrong, if anything did. */
 async function send(fields: string[]): Promise<string | undefined> {
   try {
-    await execa('systemd-notify', fields, { timeout: SEND_DEADLINE_MS, killSignal: 'SIGKILL', stdin: 'ignore' });
+    await execa('systemd-notify', fields, {
+      cwd: '/',
+      timeout: SEND_DEADLINE_MS,
+      killSignal: 'SIGKILL',
+      stdin: 'ignore',
+    });
     return undefined;
   } catch (error) {
     const { code, stderr, exitCode } = error as ExecaError<object>;

@@ -48,7 +48,7 @@ ExecStopPost=-/bin/sh -c '! systemctl -q is-active ${NVIDIA_UNIT} || systemctl s
 `;
 
 async function systemctl(...args: string[]): Promise<{ failed: boolean; stdout: string }> {
-  const { failed, stdout = '' } = await execa('systemctl', args, { reject: false, timeout: DEADLINE_MS });
+  const { failed, stdout = '' } = await execa('systemctl', args, { cwd: '/', reject: false, timeout: DEADLINE_MS });
   return { failed, stdout };
 }
 
@@ -74,8 +74,4 @@ export async function takeNvidiasName(): Promise<void> {
   replaceFile(dropInOf(NVIDIA_UNIT), NVIDIA_DROP_IN);
   await systemctl('daemon-reload');
   await systemctl('start', '--no-block', NVIDIA_UNIT);
-}
-
-export async function takeOverFromNvidia(): Promise<void> {
-  await systemctl('stop', NVIDIA_UNIT);
 }

@@ -12,12 +12,12 @@ const LOOK_AGAIN_MS = 5;
 
 export class HostsFile {
   readonly path: string;
-  readonly #original: string | undefined;
+  readonly #original: (() => string) | undefined;
   /** What it held when it was last found or made right. */
   #right: string | undefined;
 
-  /** With an `original`, all lines but ours are taken from that file. */
-  constructor(path: string, original?: string) {
+  /** With an `original`, all lines but ours are taken from the text that it gives. */
+  constructor(path: string, original?: () => string) {
     this.path = path;
     this.#original = original;
   }
@@ -27,7 +27,7 @@ export class HostsFile {
     this.#right = undefined;
     try {
       const before = readHosts(this.path);
-      const after = withSlotLines(this.#original ? readHosts(this.#original) : before, names, addresses);
+      const after = withSlotLines(this.#original?.() ?? before, names, addresses);
       if (after !== before) overwrite(this.path, before, after);
       this.#right = after;
       return after !== before;

@@ -1,12 +1,14 @@
 import { existsSync, mkdirSync, readFileSync, readlinkSync, realpathSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { execaSync } from 'execa';
-import type { AddressMap, Layout } from './core/layout.ts';
+import type { Layout } from './core/layout.ts';
+import { isSlotName } from './core/names.ts';
 import { mountsOf } from './proc.ts';
 import { HostsFile, readHosts } from './hosts-file.ts';
 
 // Any line in the host's own file would also answer the reverse look-up of its address, for every program. So the
 // slots' names go into a copy, which is mounted over that file in a mount namespace that only IMEX has.
+// The copy also mends a host's own name: Debian gives that a loopback address, by which IMEX would not find itself.
 
 const COPY = 'imex-hosts';
 const SYSTEM_HOSTS = '/etc/hosts';
@@ -17,16 +19,20 @@ const START = `${MOUNT} && { [ ! -d /run/nscd ] || mount -n -t tmpfs none /run/n
 /** Nothing can be mounted over a copy that has been deleted. */
 const MOUNT_AGAIN = `${MOUNT} || { umount -nl ${SYSTEM_HOSTS} && ${MOUNT}; }`;
 const DEADLINE_MS = 2000;
+/** The addresses that hosts files give the host's own name. */
+const OWN_NAME_LINE = /^[ \t]*(?:127\.0\.[01]\.1|::1)[ \t][^#\n]*/gm;
 
 const isRoot = (): boolean => process.geteuid?.() === 0;
-const isOnPath = (program: string): boolean =>
-  (process.env['PATH'] ?? '').split(':').some((folder) => existsSync(join(folder, program)));
+
+export function isOnPath(program: string): boolean {
+  return (process.env['PATH'] ?? '').split(':').some((folder) => existsSync(join(folder, program)));
+}
 
 export function privateHostsPath(runtimeDir: string): string {
   return join(runtimeDir, COPY);
 }
 
-/** Of a running IMEX. The copy may have been deleted, or its mount lost. */
+/** Whether a running IMEX was given the copy. The copy may have been deleted, or its mount lost. */
 export function hasPrivateHosts(runtimeDir: string, imexPid: number): boolean {
   return existsSync(privateHostsPath(runtimeDir)) || mountsOf(imexPid).includes(`/${COPY}//deleted `);
 }
@@ -44,29 +50,39 @@ export function obstacleToPrivateHosts(): string | undefined {
   return isRoot() ? failureOf('unshare', [...UNSHARE, 'sh', '-c', START, SYSTEM_HOSTS, 'true']) : 'this is not root';
 }
 
-/** The host's lines and the slots' names, in a file that IMEX alone sees. */
+/** The names, in lower case, that the host's file gives a loopback address, but for the standard ones. */
+export function loopbackNames(hosts = readHosts(SYSTEM_HOSTS)): string[] {
+  const names = (hosts.toLowerCase().match(OWN_NAME_LINE) ?? []).flatMap((line) => line.trim().split(/\s+/).slice(1));
+  return names.filter((name) => !/^(?:localhost|ip6-)/.test(name));
+}
+
+/** The host's lines and the names of a layout, in a file that IMEX alone sees. */
 export class PrivateHosts {
   readonly path: string;
   readonly #copy: HostsFile;
-  /** The host's lines when all was last made right. */
+  /** The host's lines when the copy was last made right. */
   #copied: string | undefined;
+  /** Those lines as IMEX is to see them. */
+  #forImex = '';
 
   constructor(runtimeDir: string) {
     this.path = privateHostsPath(runtimeDir);
-    this.#copy = new HostsFile(this.path, SYSTEM_HOSTS);
+    this.#copy = new HostsFile(this.path, () => this.#forImex);
   }
 
-  follow({ nodes, hosts }: Layout, imexPid?: number): boolean {
-    return hosts !== undefined && this.ensure(nodes, hosts, imexPid);
-  }
-
-  /** Returns whether the copy had to be written though the host's lines are the same. */
-  ensure(names: readonly string[], addresses: AddressMap, imexPid?: number): boolean {
+  /** Makes the copy right, if the layout needs one. Returns whether somebody else had changed it. */
+  follow({ nodes, hosts = new Map(), self }: Layout, imexPid?: number): boolean {
     const before = this.#copied;
     this.#copied = undefined;
     const lines = readHosts(SYSTEM_HOSTS);
+    const ownName = nodes[self.position]?.toLowerCase() ?? '';
+    const mendsOwnName = loopbackNames(lines).includes(ownName);
+    const slots = nodes.every(isSlotName) ? nodes : [];
+    if (slots.length === 0 && !mendsOwnName && !existsSync(this.path)) return false;
+
+    this.#forImex = mendsOwnName ? withOwnAddress(lines, ownName, self.address) : lines;
     mkdirSync(dirname(this.path), { recursive: true });
-    const written = this.#copy.ensure(names, addresses);
+    const written = this.#copy.ensure(slots, hosts);
     if (this.#isLostTo(imexPid)) {
       const failure = failureOf('nsenter', ['--mount', '--target', `${imexPid}`, 'sh', '-c', MOUNT_AGAIN, this.path]);
       if (failure) throw new Error(`${this.path} cannot be mounted as IMEX's ${SYSTEM_HOSTS} again (${failure})`);
@@ -101,8 +117,15 @@ export class PrivateHosts {
   }
 }
 
+function withOwnAddress(hosts: string, name: string, address: string): string {
+  const others = hosts.replace(OWN_NAME_LINE, (line) =>
+    line.replace(/\S+/g, (word) => (word.toLowerCase() === name ? '' : word)),
+  );
+  return `${address}\t${name}\n${others}`;
+}
+
 function failureOf(program: string, args: string[]): string | undefined {
-  const options = { timeout: DEADLINE_MS, killSignal: 'SIGKILL', reject: false } as const;
+  const options = { cwd: '/', timeout: DEADLINE_MS, killSignal: 'SIGKILL', reject: false } as const;
   const { failed, stderr, code, exitCode, signal } = execaSync(program, args, options);
   return failed ? stderr?.split('\n', 1)[0] || `${program} failed with ${code ?? exitCode ?? signal}` : undefined;
 }

@@ -1,8 +1,4 @@
 import { join } from 'node:path';
-// oxlint-disable-next-line import/no-cycle
-import { hostConfig } from '../host/imex-config.ts';
-import type { Settings } from '../settings/settings.ts';
-import type { Log } from '../text/log.ts';
 import { InputError } from '../text/input-error.ts';
 import { MIB } from '../text/limits.ts';
 import { messageOf, quoted } from '../text/printable.ts';
@@ -39,13 +35,4 @@ export function readTemplate(path: string, setting: string, fix: string): Config
       `${setting}: ${error instanceof InputError ? why : `${quoted(path)} cannot be read (${why}): ${fix}`}`,
     );
   }
-}
-
-/** Renders IMEX's config for a pod or a host. */
-export function makeConfig(settings: Settings, log: Log): ImexConfig {
-  const { members, configDir, imexSet, ignored } = settings;
-  for (const sentence of ignored) log.warn('SettingIgnored', sentence);
-  if (members.kind === 'plain-host') return hostConfig(members, settings, log);
-  const runsImex = members.domain.clique !== '' || members.nodeLocalImex;
-  return driverConfig({ configDir, address: runsImex ? members.pod.address : undefined, overrides: imexSet });
 }

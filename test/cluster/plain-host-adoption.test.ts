@@ -64,6 +64,18 @@ describe("a plain host's next supervisor", { concurrency: 3 }, () => {
     assert.match(host.read('run/imexd.cfg'), /^IMEX_CMD_PORT=50007$/m);
   });
 
+  test('whose record is lost does not restart IMEX for an edit that waits for a reload', async (t) => {
+    const host = await PlainHost.create(t, { KEEP_SUPERVISOR: 'true', PEER_NAMES: 'listed' });
+    await host.startWith(A, host.address);
+    const damage = () => {
+      host.list(host.address, B);
+      rmSync(host.path('run/imex.json'));
+    };
+    await replaceSupervisor(host, damage, "waits for 'systemctl reload");
+    await host.untilReady();
+    assert.deepEqual([host.imex.starts(), host.imex.signals(), host.known()], [1, 0, [A, host.address]]);
+  });
+
   test('that finds slot names which nobody asked for keeps them across restarts, until PEER_NAMES is set', async (t) => {
     const host = await PlainHost.create(t);
     await host.startWith(A, host.address);

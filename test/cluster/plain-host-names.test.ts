@@ -132,6 +132,17 @@ describe('names on plain hosts', { concurrency: 3 }, () => {
     assert.equal(existsSync(host.path('run/imex-hosts')), false);
   });
 
+  test("as listed, IMEX finds itself by a name that the host's own file gives Debian's 127.0.1.1", async (t) => {
+    const host = await isolatedHost(t);
+    host.env.PEER_NAMES = 'listed';
+    const hosts = `${OWN_HOSTS_LINES}127.0.1.1 tray-2.rack Tray-2 # this host\n`;
+    writeFileSync(host.path('etc/hosts'), hosts);
+    host.name('tray-2', '127.0.1.1');
+    await host.startWith(A, 'tray-2');
+    assert.deepEqual([host.known(), host.imex.view()?.index, host.read('etc/hosts')], [[A, host.address], 1, hosts]);
+    assert.doesNotMatch(host.log(), / WARN /);
+  });
+
   test('where IMEX can have no hosts file of its own, the names go to that of the host, with a warning', async (t) => {
     const host = await isolatedHost(t);
     writeFileSync(host.path('bin/unshare'), '#!/bin/sh\necho "not permitted" >&2; exit 1\n', { mode: 0o755 });

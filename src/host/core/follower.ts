@@ -1,4 +1,3 @@
-import { quoted } from '../../text/printable.ts';
 import { layoutAsListed, layoutByNames, type Layout, type Placement } from '../../imex/core/layout.ts';
 import type { InterfaceAddress } from '../../imex/interfaces.ts';
 import type { PeersFileState } from '../../supervisor/core/node-view.ts';
@@ -23,6 +22,8 @@ export interface FollowerOptions {
   nodeAddress: string | undefined;
   /** The layout of an IMEX that already runs. It serves as the last good list, and as the last good answers. */
   adopted?: Layout;
+  /** What is known of an IMEX that already runs, if its layout is lost. */
+  running?: { index: number | undefined; nodes: readonly string[] };
 }
 
 /**
@@ -38,17 +39,23 @@ export class PeersFollower {
   #seen: { digest: string; list: PeerList; settledAt: number } | undefined;
   /** A reload applies the content that is read next. Content that is saved after that needs another reload. */
   #reload: 'asked' | 'reading' | 'read' | undefined;
+  /** The list and index of the `running` IMEX, until they are in force again or a reload drops them. */
+  #lost: { index: number | undefined; list: PeerList | undefined } | undefined;
   #readAt = -Infinity;
   #isReading = false;
 
   constructor(options: FollowerOptions) {
-    const { path, adopted } = options;
+    const { path, adopted, running, names } = options;
     const named = adopted ? [adopted.self, ...adopted.peers].filter(({ node, address }) => node !== address) : [];
     this.#options = options;
     this.#hostNames = new HostNames(named.map(({ node, address }) => [node, [address]]));
     this.#peers = adopted ? peersOfLayout(adopted) : NO_PEERS;
     // If no IMEX runs yet, the first content counts at once.
-    this.#reload = adopted ? undefined : 'asked';
+    this.#reload = adopted || running ? undefined : 'asked';
+    this.#lost = running && {
+      index: running.index,
+      list: names === 'listed' ? parsePeersFile(running.nodes.join('\n'), names) : undefined,
+    };
     this.placement = adopted
       ? { kind: 'placed', layout: adopted }
       : { kind: 'pending', reason: 'Joining', message: `reading ${path}` };
@@ -74,14 +81,15 @@ export class PeersFollower {
     return this.#peers.good?.listed.length ?? 0;
   }
 
-  /** One sentence for each name that does not resolve as it should. */
+  /** One sentence for each name whose last look-up failed. */
   get lookUpFailures(): string[] {
+    return this.#hostNames.failures();
+  }
+
+  /** This node's name in a list that IMEX gets as written, if that resolves only to loopback. */
+  get loopbackName(): string | undefined {
     const own = this.#peers.good?.roster.self?.node ?? '';
-    const failures = this.#hostNames.failures();
-    if (this.#options.names !== 'listed' || !loopsBack(this.#hostNames.answers.get(own))) return failures;
-    const why =
-      "resolves only to loopback here, and IMEX finds itself by it: give it this node's address in /etc/hosts";
-    return [...failures, `${quoted(own)} ${why}`];
+    return this.#options.names === 'listed' && loopsBack(this.#hostNames.answers.get(own)) ? own : undefined;
   }
 
   /** The file may have changed. */
@@ -125,7 +133,9 @@ export class PeersFollower {
       return [];
     }
 
-    const inUse = [...('listed' in list ? list.listed : []), ...(this.#peers.good?.listed ?? [])];
+    const inUse = [list, this.#peers.good, this.#lost?.list].flatMap((one) =>
+      one && 'listed' in one ? one.listed : [],
+    );
     const due = this.#hostNames.follow(new Set(inUse.flatMap(({ host, isName }) => (isName ? [host] : []))), now);
     const isAwaiting = this.#hostNames.isAwaiting(now);
     if (!isAwaiting) this.#decide(digest, list, interfaces);
@@ -142,7 +152,20 @@ export class PeersFollower {
     const reloaded = this.#reload === 'read';
     if (reloaded) this.#reload = undefined;
     const network = { nodeAddress, interfaces, answers: this.#hostNames.answers };
-    this.#peers = afterList(this.#peers, list, network, { reloaded, isListed: names === 'listed' });
+    const rules = { reloaded, isListed: names === 'listed' };
+    if (this.#lost && !reloaded) {
+      const found = afterList(NO_PEERS, this.#lost.list ?? list, network, rules);
+      const index = found.good?.roster.self?.index;
+      if (index === undefined || index !== (this.#lost.index ?? index)) {
+        const message = `${path} does not give this node the place of its running IMEX: mend it, or run 'systemctl reload compute-domain-daemon'`;
+        this.state = { path, digest, lag: message };
+        this.placement = { kind: 'pending', reason: 'WaitingForSlot', message };
+        return;
+      }
+      this.#peers = found;
+    }
+    this.#lost = undefined;
+    this.#peers = afterList(this.#peers, list, network, rules);
 
     const { good } = this.#peers;
     const lag = this.#peers.lag ? `${path} ${this.#peers.lag}` : null;

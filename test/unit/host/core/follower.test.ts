@@ -158,7 +158,7 @@ test('as listed, an own name that resolves only to loopback is told of', () => {
   const host = node('10.0.0.1 own', { names: 'listed' });
   host.dns['own'] = ['127.0.1.1'];
   assert.equal(host.after(1000), PAIR);
-  assert.match(host.follower.lookUpFailures.join(), /^"own" resolves only to loopback/);
+  assert.equal(host.follower.loopbackName, 'own');
 });
 
 for (const names of [slotNames(18, 'rack-7'), 'listed']) {
@@ -188,3 +188,20 @@ for (const names of [slotNames(18, 'rack-7'), 'listed']) {
     assert.equal(after(1000), 'unplaced');
   });
 }
+
+test('an IMEX whose layout is lost keeps its list, though the file has been edited', () => {
+  const host = node('10.0.0.2 10.0.0.5', { names: 'listed', running: { index: 1, nodes: ['10.0.0.1', 'own'] } });
+  assert.equal(host.after(MINUTES), 'pending');
+  host.dns['own'] = ['10.0.0.5'];
+  assert.equal(host.after(MINUTES), PAIR);
+  assert.match(host.follower.pending, /is another list/);
+});
+
+test('with slot names, an IMEX whose layout is lost keeps its index until a reload', () => {
+  const running = { index: 1, nodes: slotNames(18) };
+  assert.equal(node('10.0.0.1 10.0.0.5', { running }).after(1000), PAIR);
+  const { after, follower } = node('10.0.0.5 10.0.0.1', { running });
+  assert.equal(after(MINUTES), 'pending');
+  follower.reload();
+  assert.equal(after(1000), '0=10.0.0.5* 1=10.0.0.1');
+});

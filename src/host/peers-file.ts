@@ -1,1 +1,0 @@
-export { readListFile as readPeersFile } from './site-files.ts';
