@@ -116,12 +116,15 @@ describe('names on plain hosts', { concurrency: 3 }, () => {
     renameSync(host.path('etc/hosts~'), host.path('etc/hosts'));
     await untilSeen('replaced');
     assert.doesNotMatch(host.log(), / WARN /);
+    // The supervisor writes there all the time, so it is held still for the removal.
+    const supervisor = host.supervisorPid();
+    process.kill(supervisor, 'SIGSTOP');
     rmSync(host.path('run'), { recursive: true, maxRetries: 5 });
+    process.kill(supervisor, 'SIGCONT');
     host.list(B, host.address);
     await host.untilKnown(B, host.address);
     assert.deepEqual([(await host.exec('cat', '/etc/hosts')).stdout, host.imex.starts()], [replaced.trimEnd(), 1]);
 
-    const supervisor = host.supervisorPid();
     process.kill(supervisor, 'SIGSTOP');
     rmSync(host.path('run'), { recursive: true });
     host.list(A, host.address);
