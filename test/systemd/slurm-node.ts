@@ -7,15 +7,30 @@ import { LAUNCHER, PlainHost } from '../cluster/plain-host/host.ts';
 
 const beside = (path: string) => fileURLToPath(new URL(path, import.meta.url));
 
-export const CHANNEL = 'dev/nvidia-caps-imex-channels/channel0';
 export const RACK_FILE = 'etc/nvidia-imex/rack_nodes';
+export const NODES_FILE = 'etc/nvidia-imex/nodes_config.cfg';
 export const RECOVERY_STATE = 'var/run/nvidia-imex/persist.dat';
+export const ON_FABRIC = 'Fabric\nState : Completed\nStatus : Success\nClusterUUID : 6a130f54\n';
 
-/** Slurm's commands print a file that the test has written, and fail without it. */
+/**
+ * Slurm's commands note each request, and print the file in `slurm/` that the test has written for it. They time out
+ * while there is a file `silent`, and refuse a request that has a file in `refused/`.
+ */
+const SLURM = `cd "$COMPUTE_DOMAIN_ROOT/slurm"
+echo "\${0##*/} $*" >>requests
+[ ! -e silent ] || { echo 'Socket timed out on send/recv operation' >&2; exit 1; }
+[ ! -e "refused/$1" ] || { cat "refused/$1" >&2; exit 1; }
+case "\${0##*/} $1" in 'scontrol show') cat "$2" ;; squeue*) cat queue ;; sinfo*) cat states ;; esac`;
+const NOTED = 'echo "${0##*/} $*" >>"$COMPUTE_DOMAIN_ROOT/syslog"';
 const PROGRAMS = {
-  scontrol: 'if [ "$2" = hostnames ]; then echo "$3" | tr , "\\n"; else cat "$COMPUTE_DOMAIN_ROOT/slurm/$2"; fi',
-  squeue: 'cat "$COMPUTE_DOMAIN_ROOT/slurm/queue"',
-  logger: 'echo "$*" >>"$COMPUTE_DOMAIN_ROOT/syslog"',
+  scontrol: SLURM,
+  squeue: SLURM,
+  scancel: SLURM,
+  sinfo: SLURM,
+  logger: NOTED,
+  mount: NOTED,
+  umount: NOTED,
+  'nvidia-smi': 'cat "$COMPUTE_DOMAIN_ROOT/gpu"',
 };
 
 export type SlurmNode = Awaited<ReturnType<typeof slurmNode>>;
@@ -32,7 +47,9 @@ export async function slurmNode(t: TestContext, name: string) {
   copyFileSync(beside('systemctl'), host.path('usr/local/bin/systemctl'));
   copyFileSync(beside('../../systemd/compute-domain-daemon.service'), host.path('etc/compute-domain-daemon.service'));
   symlinkSync(LAUNCHER, host.path('bin/compute-domain-daemon'));
-  write(CHANNEL, '');
+  write('gpu', ON_FABRIC);
+  write('slurm/requests', '');
+  write(NODES_FILE, '');
   Object.assign(host.env, { RUNTIME_DIR: host.path('run/daemon'), PROLOG_WAIT: '2m' });
   t.after(() => host.imex.pids().forEach((pid) => process.kill(pid, 'SIGKILL')));
 
@@ -44,7 +61,7 @@ export async function slurmNode(t: TestContext, name: string) {
     }
     const output = `output-${runs++}`;
     // As from Slurm, there is no PATH.
-    const program = new Program(beside(`${node.scripts}/${script}`), [], host.path(output), {
+    const program = new Program(beside(`../../systemd/slurm/${script}`), [], host.path(output), {
       COMPUTE_DOMAIN_ROOT: host.folder,
       SLURM_JOB_ID: String(job),
       SLURMD_NODENAME: name,
@@ -54,17 +71,17 @@ export async function slurmNode(t: TestContext, name: string) {
     const { code } = await program.exited;
     return { code, output: host.read(output) };
   }
-  const node = {
+  return {
     name,
     host,
     write,
-    scripts: '../../systemd/slurm',
+    requests: () => host.read('slurm/requests'),
+    verdict: () => JSON.parse(host.read('run/compute-domain-prolog/verdict.json')),
     remove: (path: string) => rmSync(host.path(path), { recursive: true }),
     prolog: (job: number | string, nodes: string, more = {}) =>
-      runScript('prolog', job, { SLURM_JOB_NODELIST: nodes, ...more }),
+      runScript('prolog', job, { SLURM_JOB_NODELIST: nodes, SLURM_JOB_GPUS: '0', ...more }),
     epilog: (job: number) => runScript('epilog', job, {}),
   };
-  return node;
 }
 
 /** Nodes `tray-1` and so on, each with a rack file that gives all their addresses. */

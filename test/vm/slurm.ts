@@ -1,10 +1,11 @@
 import assert from 'node:assert/strict';
-import { readFileSync } from 'node:fs';
-import { before, test } from 'node:test';
-import { expandHostList } from '../../src/host/core/host-list.ts';
-import { HOME, KIT, LATER_VERSION, nvlinkNode, quote, SETTINGS, UNIT, type Shell } from './machine.ts';
+import { afterEach, before, test } from 'node:test';
+import { expandHostList } from '../../src/host/core/node-list.ts';
+import { HOME, KIT, nvlinkNode, quote, SETTINGS, UNIT, type Shell } from './machine.ts';
 
 const SCRIPTS = `${HOME}/systemd/slurm`;
+const NODES_FILE = '/etc/nvidia-imex/nodes_config.cfg';
+const RACK_FILE = '/etc/nvidia-imex/rack_nodes';
 const ADDRESSES = '10.88.0.1\n10.88.0.2';
 
 /** No name resolves, so that an address can only have come from NodeAddr. */
@@ -15,12 +16,12 @@ StateSaveLocation=/var/lib/slurm/slurmctld
 SlurmdSpoolDir=/var/lib/slurm/slurmd
 ProctrackType=proctrack/linuxproc
 MpiDefault=none
-MessageTimeout=100
+MessageTimeout=60
 SlurmdTimeout=0
 SlurmdParameters=config_overrides
 SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
-SchedulerParameters=bf_interval=5,sched_interval=5
+SchedulerParameters=bf_interval=5,sched_interval=5,batch_sched_delay=0
 TopologyPlugin=topology/block
 Prolog=${SCRIPTS}/prolog
 Epilog=${SCRIPTS}/epilog
@@ -32,6 +33,16 @@ PartitionName=all Nodes=ALL Default=YES`;
 const CONFIGURE_SLURM = `echo '${SLURM_CONF}' >/etc/slurm/slurm.conf
 printf 'BlockName=rack Nodes=tray-[1-2]\\nBlockName=rest Nodes=cpu-1\\nBlockSizes=1,2\\n' >/etc/slurm/topology.conf
 echo CgroupPlugin=disabled >/etc/slurm/cgroup.conf`;
+
+/** A prolog waits here while there is a file /run/gate. */
+const NVIDIA_SMI = `#!/bin/sh
+while [ -e /run/gate ]; do sleep 1; done
+printf 'Fabric\\nState : Completed\\nStatus : Success\\nClusterUUID : 6a130f54\\n'`;
+/** Notes how each of a tray's requests has ended. */
+const NOTE_REQUEST = `#!/bin/sh
+"/usr/bin/\${0##*/}" "$@"; code=$?
+echo "$code \${0##*/} $*" >>/run/requests
+exit $code`;
 
 /** A container with a systemd, a slurmd and a network of its own. */
 function tray(guest: Shell, number: number) {
@@ -58,20 +69,26 @@ function tray(guest: Shell, number: number) {
     await node.install();
     await node.run(`
       ip address add 10.88.0.${number}/24 dev host0; ip link set host0 up
-      echo PROLOG_WAIT=2m >>${SETTINGS}
+      echo PROLOG_WAIT=3m >>${SETTINGS}
+      echo '# the list of the site' >${NODES_FILE}
+      cd /usr/local/bin
+      printf '%s\\n' ${quote(NVIDIA_SMI)} >nvidia-smi
+      printf '%s\\n' ${quote(NOTE_REQUEST)} | tee scontrol >squeue
+      chmod +x nvidia-smi scontrol squeue
       ${CONFIGURE_SLURM}
       systemctl start slurmd`);
   }
-  return { ...node, boot, said: () => node.run('journalctl -o cat -t compute-domain-prolog -t compute-domain-epilog') };
+  return { ...node, boot };
 }
 
-/** Two NVLink nodes, and the guest itself as the controller and a CPU node. Each step leaves all three idle. */
+/** Two NVLink nodes, and the guest itself as the controller and a CPU node. Each scene can run alone. */
 export function slurmSteps(guest: Shell) {
   const trays = [tray(guest, 1), tray(guest, 2)] as const;
   const [first, second] = trays;
   const each = <T>(ask: (node: typeof first) => Promise<T>) => Promise.all(trays.map(ask));
   const imexPids = () => each((node) => node.imexPids());
-  const states = () => guest.run("sinfo -h -N -o '%N %T' | sort");
+  const describeJob = (job: string, format: string) => guest.run(`squeue -h -j ${job} -O '${format}'`);
+  const commentOf = (job: string) => guest.run(`squeue -h -j ${job} -o %k`);
 
   /** The job runs until it is cancelled. */
   const submit = (flags: string) =>
@@ -79,30 +96,31 @@ export function slurmSteps(guest: Shell) {
   const untilStarted = (job: string) =>
     guest.until(`squeue -h -s -j ${job} -o %i | grep -q batch
     ! squeue -h -j ${job} -o '%T %r' | grep -vx 'RUNNING None'`);
+  const untilRequeued = (job: string, times: number) =>
+    guest.until(`squeue -h -j ${job} -O 'State: ,RestartCnt:' | grep -x 'PENDING ${times}'`);
+  /** Slurm would wait two minutes before it starts a requeued job. */
+  const hurry = (job: string) => guest.run(`scontrol update JobId=${job} StartTime=now+2`);
   async function start(flags: string) {
     const job = await submit(flags);
     await untilStarted(job);
     return job;
   }
-  const cancel = (job: string) =>
-    guest.run(`scancel ${job}`).then(() => guest.until(`[ -z "$(squeue -h -j ${job})" ]`));
-  async function finish(...jobs: string[]) {
-    for (const job of jobs) await cancel(job);
-    await guest.until("! sinfo -h -o %T | grep -Ev '^(idle|drained)$'");
-    assert.equal(
-      await states(),
-      'cpu-1 idle\ntray-1 idle\ntray-2 idle',
-      (await each((node) => node.said())).join('\n'),
-    );
+  async function cancel(job = '--user=root') {
+    await guest.run(`scancel ${job}`);
+    await guest.until(`[ -z "$(squeue -h ${job.startsWith('-') ? '' : `-j ${job}`})" ]`);
+  }
+  /** Ends all jobs. Nobody may be drained, and nothing of a job may be left. */
+  async function finish() {
+    await cancel();
+    assert.equal(await guest.run("sinfo -h -o '%T %E'"), 'idle none');
     assert.deepEqual(await imexPids(), ['', '']);
+    await each((node) => node.run(`grep -x '# the list of the site' ${NODES_FILE}; [ ! -e /run/compute-domain-job ]`));
   }
 
   async function assertDomain(job: string) {
     for (const node of trays) {
       assert.equal(await node.run(`grep . /run/${UNIT}/nodes.cfg`), ADDRESSES);
       await node.run(`grep -x SERVER_PORT=${61_000 + Number(job)} /run/${UNIT}/imexd.cfg`);
-      // As a site's health check asks: on the host's own config.
-      assert.equal(JSON.parse(await node.run('nvidia-imex-ctl -N -j')).status, 'UP');
     }
   }
 
@@ -117,111 +135,123 @@ export function slurmSteps(guest: Shell) {
     await guest.until('[ "$(sinfo -h -o %T)" = idle ]');
   });
 
-  test('host lists are expanded as Slurm expands them', async () => {
+  // A scene that fails must not take the later ones with it.
+  afterEach(async () => {
+    await guest.run('systemctl start slurmctld');
+    await each((node) => node.run(`rm -f /run/gate ${RACK_FILE}; echo {} >/run/imex/steering.json`));
+    await cancel();
+    await guest.attempt('scontrol update NodeName=tray-[1-2] State=RESUME');
+  });
+
+  test('Slurm: host lists are expanded as it expands them, and the set-up check reads its config', async () => {
     for (const list of ['tray-[01-03,7],x', 'r[1-2]n[08-10]', 'b,a,n[9-11]', 'n[098-101]', '10.0.0.[9-10]']) {
       assert.deepEqual(expandHostList(list), (await guest.run(`scontrol show hostnames '${list}'`)).split('\n'));
     }
+    const { output } = await first.attempt(`echo tray-2 >${RACK_FILE}; ${UNIT} check-setup`);
+    assert.match(output, /no IMEX channel[^]*does not list this node, "tray-1"/);
+    assert.doesNotMatch(output, /PrologFlags|PrologEpilogTimeout/);
   });
 
-  test("a job gets its rack's nodes from Slurm and reads UP, beside a CPU node that has only the scripts", async () => {
+  test("Slurm: a job's own domain is UP to the site's tools and to rack, beside a node with only the scripts", async () => {
     const job = await start('-N3');
     await assertDomain(job);
-    assert.match(await first.said(), new RegExp(`job ${job}: there is no IMEX channel`));
-    await first.run(`! grep ${UNIT} /etc/hosts`);
-    await finish(job);
-  });
-
-  test("a supervisor's death and a package upgrade cost a running job nothing", async () => {
-    const job = await start('-w tray-[1-2]');
-    const before = await imexPids();
-    const killed = await first.supervisorPid();
-    await first.run(`kill -KILL ${killed}`);
-    await first.untilSupervisorAfter(killed);
-
-    const swapped = await second.supervisorPid();
-    assert.doesNotMatch(await second.run(`dpkg -i ${KIT}/later.deb`), /not swapped/);
-    assert.equal((await second.untilSupervisorAfter(swapped)).version, LATER_VERSION);
-    assert.deepEqual(await imexPids(), before);
-    await assertDomain(job);
-    await finish(job);
-  });
-
-  test('jobs that share a node leave its IMEX alone, and the last one out ends it', async () => {
-    const job = await start('-w tray-1');
-    const imex = await first.imexPids();
-    const beside = await start('-w tray-[1-2]');
-    assert.match(await first.said(), new RegExp(`job ${beside}: job ${job} is running on tray-1 and keeps its IMEX`));
-    assert.match(await second.said(), new RegExp(`job ${beside}: its IMEX domain lacks tray-1`));
-    await cancel(job);
-    assert.match(imex, /^\d+$/);
-    assert.equal(await first.imexPids(), imex);
-    await finish(beside);
-  });
-
-  test('a requeued job gets a new IMEX and no recovery state, though its epilog was missed', async () => {
-    await first.steer({ importers: [1] });
-    const job = await start('-w tray-[1-2]');
-    const before = await imexPids();
-    await first.until('[ -e /run/nvidia-imex/persist.dat ]');
-    await first.run(`mount --bind /bin/true ${SCRIPTS}/epilog`);
-    await guest.run(`scontrol requeuehold ${job}`);
-    await guest.until('[ "$(sinfo -h -o %T)" = idle ]');
-    // An IMEX that has lost its importer keeps that on record through its own end.
-    await first.run(`umount ${SCRIPTS}/epilog; kill -KILL ${before[0]}`);
-    await first.until(`${UNIT} check | grep WAITING_FOR_RECOVERY`);
-    await first.steer({});
-    const stale = await first.imexPids();
-
-    await guest.run(`scontrol release ${job}; scontrol update JobId=${job} StartTime=now`);
-    await untilStarted(job);
-    await assertDomain(job);
-    assert.notEqual(await first.imexPids(), stale);
-    await first.run('[ ! -e /run/nvidia-imex/persist.dat ]');
-
-    await first.run(`mount --bind /bin/true ${SCRIPTS}/epilog`);
-    await cancel(job);
-    await first.run(`umount ${SCRIPTS}/epilog; grep -x ${job} /run/compute-domain-job/id`);
-    const next = await start('-w tray-[1-2]');
-    await assertDomain(next);
-    await finish(next);
-  });
-
-  test('the components of a heterogeneous job are one domain', async () => {
-    const job = await start('-w tray-1 : -w tray-2');
-    await assertDomain(job);
-    await finish(job);
-  });
-
-  test('a job that is cancelled while a node waits for its peer drains nobody', async () => {
-    await second.steer({ startupMs: 3_600_000 });
-    const job = await submit('-w tray-[1-2]');
-    await first.until(`${UNIT} check`);
-    await guest.run(`scancel ${job}`);
-    await second.steer({});
-    await finish(job);
-  });
-
-  test('a bad tray is drained, and the sound one in its job is not', async () => {
-    await second.steer({ exitWith: 'NV_ERR_IN_USE' });
-    const job = await submit('-w tray-[1-2]');
-    await guest.until("sinfo -h -n tray-2 -o '%T %E' | grep 'drained Prolog error'");
-    await guest.until(`squeue -h -j ${job} -o %T | grep -x PENDING`);
-    assert.equal(await states(), 'cpu-1 idle\ntray-1 idle\ntray-2 drained');
-    assert.match(await second.said(), new RegExp(`job ${job}: the IMEX of tray-2 is not ready: .*NV_ERR_IN_USE`));
-    assert.match(await first.said(), new RegExp(`job ${job}: tray-2 runs no IMEX on the job's port; .* passes`));
-    await second.steer({});
-    await guest.run(`scancel ${job}; scontrol update NodeName=tray-2 State=RESUME`);
+    await first.run(`systemctl is-active nvidia-imex; [ "$(cat ${NODES_FILE})" = '${ADDRESSES}' ]`);
+    assert.equal(JSON.parse(await first.run('nvidia-imex-ctl -N -j')).status, 'UP');
+    const { output } = await first.attempt(`${UNIT} rack --job ${job}`);
+    assert.match(output, new RegExp(`1 problem:\n  cpu-1 cannot be asked[^]*\ntray-2 +mixed +IMEXReady +1/1 +${job} `));
     await finish();
   });
 
-  test("version 0.1's scripts still give a job its IMEX", async () => {
-    for (const step of ['prolog', 'epilog']) {
-      const script = readFileSync(new URL(`../systemd/released/${step}`, import.meta.url), 'utf8');
-      await each((node) => node.run(`printf %s ${quote(script)} >${SCRIPTS}/${step}`));
+  test('Slurm: a requeue drains nobody, touches one task of an array, and ends in a hold', async () => {
+    await first.run(`echo tray-2 >${RACK_FILE}`);
+    // The last task has the array's own id. It is to land on tray-1, while the first runs on cpu-1.
+    await guest.run('scontrol update NodeName=tray-1 State=DRAIN Reason=wait');
+    const array = await submit('--array=0-1 --exclusive -x tray-2 --comment=mine');
+    await untilStarted(`${array}_0`);
+    await guest.run('scontrol update NodeName=tray-1 State=RESUME');
+    const task = `${array}_1`;
+    for (let times = 1; times <= 5; times++) {
+      await untilRequeued(task, times);
+      assert.match(await commentOf(task), new RegExp(`^mine \\[.*sent back ${times} of 5 .*does not list this node`));
+      await hurry(task);
     }
-    await each((node) => node.run("printf 'tray-1 10.88.0.1\\ntray-2 10.88.0.2\\n' >/etc/nvidia-imex/rack_nodes"));
+    assert.match(await describeJob(task, 'PriorityLong'), /^0\b/);
+    assert.match(await describeJob(`${array}_0`, 'State,RestartCnt'), /^RUNNING +0\b/);
+
+    const { passed, output } = await guest.attempt('srun -w tray-1 echo started 2>&1');
+    assert.match(`${passed} ${output}`, /^false [^]*this job cannot start: .*does not list this node/);
+    assert.doesNotMatch(output, /^started/m);
+    await finish();
+  });
+
+  test('Slurm: of two jobs on one node, the first keeps its IMEX, and the second starts when it can have a mesh', async () => {
+    const job = await start('-w tray-1');
+    const imex = await first.imexPids();
+    const beside = await submit('-w tray-[1-2]');
+    await untilRequeued(beside, 1);
+    assert.match(await commentOf(beside), new RegExp(`the IMEX of tray-1 is in use by job ${job}`));
+    assert.match(imex, /^\d+$/);
+    assert.equal(await first.imexPids(), imex);
+    await cancel(job);
+    await hurry(beside);
+    await untilStarted(beside);
+    await assertDomain(beside);
+    await finish();
+  });
+
+  test('Slurm: a bad tray drains with its own error as the reason, and its job is requeued without a hold', async (t) => {
+    await second.run(`echo PROLOG_WAIT=1m >>${SETTINGS}`);
+    t.after(() => second.run(`sed -i '$d' ${SETTINGS}`));
+    await second.steer({ exitWith: 'NV_ERR_IN_USE' });
+    const job = await submit('-w tray-[1-2]');
+    await untilRequeued(job, 1);
+    assert.match(
+      await guest.run("sinfo -h -N -n tray-[1-2] -o '%N %T %E'"),
+      /^tray-1 idle none\ntray-2 drained compute-domain: .*NV_ERR_IN_USE.*$/,
+    );
+    assert.doesNotMatch(await describeJob(job, 'PriorityLong'), /^0\b/);
+  });
+
+  test('Slurm: a stopped slurmctld drains nobody, and the job starts when it is back', async () => {
+    await each((node) => node.run('touch /run/gate; : >/run/requests'));
+    await first.run('rm -f /run/compute-domain-prolog/rack.json');
+    const job = await submit('-w tray-[1-2]');
+    await each((node) => node.until('pgrep --ns 1 --nslist pid -x nvidia-smi'));
+    await guest.run('systemctl stop slurmctld');
+    await each((node) => node.run('rm /run/gate'));
+    await first.until("grep '^1 scontrol show' /run/requests");
+    await guest.run('systemctl start slurmctld');
+    await untilStarted(job);
+    await assertDomain(job);
+    await finish();
+  });
+
+  test("Slurm: an enabled unit's domain lasts while jobs come and go, and a usual job asks slurmctld nothing", async (t) => {
+    t.after(() =>
+      each((node) => node.run(`systemctl disable --now ${UNIT}; echo '# the list of the site' >${NODES_FILE}`)),
+    );
+    await each((node) => node.run(`echo '${ADDRESSES}' >${NODES_FILE}; systemctl enable --now ${UNIT}`));
+    await start('-w tray-[1-2]');
+    const before = await imexPids();
+    await first.run(': >/run/requests');
+    const beside = await start('-w tray-1');
+    assert.match(await first.run(`${UNIT} status`), new RegExp(`Last prolog +job ${beside} passed[^]* tray-2 +READY`));
+    await cancel();
+    await start('-w tray-1 : -w tray-2');
+    await cancel();
+    assert.doesNotMatch(await first.run('cat /run/requests'), new RegExp(`scontrol|-j ${beside} `));
+    assert.deepEqual(await imexPids(), before);
+    assert.match(before.join(), /^\d+,\d+$/);
+  });
+
+  test('Slurm: a job that began under 0.2.0 keeps its IMEX through the upgrade, and ends cleanly', async () => {
+    await first.run(`dpkg -i --force-confold ${KIT}/released.deb`);
     const job = await start('-w tray-[1-2]');
-    assert.match(await first.run(`${UNIT} check --wait 5m --peers`), /connected to 1 peer/);
-    await finish(job);
+    const [before, old] = [await imexPids(), await first.supervisorPid()];
+    await first.run(`dpkg -i --force-confold ${KIT}/package.deb`);
+    await first.untilSupervisorAfter(old);
+    assert.deepEqual(await imexPids(), before);
+    await assertDomain(job);
+    await finish();
   });
 }

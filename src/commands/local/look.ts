@@ -1,23 +1,29 @@
+// What `status --local` and `dump --local` find out about this node.
 import { existsSync } from 'node:fs';
-import type { NodeView } from '../../supervisor/core/node-view.ts';
-import { ControlCommand } from '../../imex/control.ts';
+import { run } from '../../host/slurm/programs.ts';
+import { readHolders, readLearned, readState, readVerdict, type Verdict } from '../../host/slurm/state.ts';
+import { addressesIn, withMembers, type Matrix } from '../../imex/core/matrix.ts';
 import { privateHostsPath } from '../../imex/private-hosts.ts';
-import { IMEX_CTL, imexFilePaths } from '../../imex/programs.ts';
-import { askSupervisor } from '../../supervisor/socket.ts';
+import { imexFilePaths } from '../../imex/programs.ts';
+import { ImexQueries } from '../../imex/queries.ts';
 import type { GivenSettings } from '../../settings/catalogue.ts';
 import { SettingsReader } from '../../settings/reader.ts';
-import { messageOf, quoted } from '../../text/printable.ts';
-import { stateCheck } from '../check/state.ts';
-import { readMatrix, type Matrix } from '../../imex/core/matrix.ts';
-import { readEnd } from './read-end.ts';
+import type { NodeView } from '../../supervisor/core/node-view.ts';
+import { askMatrix, askSupervisor } from '../../supervisor/socket.ts';
+import { messageOf } from '../../text/printable.ts';
+import { MATRIX_DEADLINE_MS } from '../../timing.ts';
 
-const QUERY_DEADLINE_MS = 10_000;
-const LARGEST_HOSTS_FILE = 16 * 1024 * 1024;
+const STATE_DEADLINE_MS = 10_000;
+const NAMES_DEADLINE_MS = 3000;
 
-/** The JSON of `status --local`. Beside each thing that is null stands why. */
+/** The JSON of `status --local`. Where `view`, `state` or `matrix` is null, the field after it says why. */
 export interface LocalStatus {
   view: NodeView | null;
   viewError: string | null;
+  /** On a plain host, the names of the domain's addresses, as far as they are known. */
+  names: Record<string, string>;
+  /** Null if no prolog has run here since the boot. */
+  slurm: { jobs: number[]; lastVerdict: Verdict | null } | null;
   imex: ImexStatus;
 }
 
@@ -42,72 +48,81 @@ export async function lookAtSupervisor(
 ): Promise<{ supervisor: Omit<LocalStatus, 'imex'>; paths: NodePaths }> {
   const reader = new SettingsReader(given);
   const runtimeDir = reader.path('runtimeDir');
-  const supervisor = await askSupervisor(runtimeDir).then(
-    (view) => ({ view, viewError: null }),
-    (error: unknown) => ({
-      view: null,
-      viewError: `${messageOf(error)}; by its state file, ${stateCheck(runtimeDir).why}`,
-    }),
+  const { view, viewError } = await askSupervisor(runtimeDir).then(
+    (answer) => ({ view: answer, viewError: null }),
+    (error: unknown) => ({ view: null, viewError: messageOf(error) }),
   );
-  const { view } = supervisor;
+  const slurm = lookAtSlurm();
+  const names = view?.peersFile ? await namesOf(view, slurm?.lastVerdict) : {};
+
   const hostImexConfig = reader.path('hostImexConfig', '/etc/nvidia-imex/config.cfg');
-  // An operator's shell lacks the service's settings. With no supervisor, NVIDIA's own service may be the one that runs.
+  // A shell lacks the service's settings. With no supervisor, NVIDIA's own service may be the one that runs.
   const configs = view
     ? [imexFilePaths(view.configDir).configPath]
     : [...[reader.path('configDir', '/imexd'), runtimeDir].map((dir) => imexFilePaths(dir).configPath), hostImexConfig];
   const hostsFile = view?.hostsFile ?? [privateHostsPath(runtimeDir)].find(existsSync) ?? reader.path('hostsFile');
-  return { supervisor, paths: { runtimeDir, hostsFile, hostImexConfig, configs } };
+  return { supervisor: { view, viewError, names, slurm }, paths: { runtimeDir, hostsFile, hostImexConfig, configs } };
 }
 
-/** Asks IMEX itself, and not what the supervisor remembers of it. `domainReply` is its own text. */
+function lookAtSlurm(): LocalStatus['slurm'] {
+  const lastVerdict = readVerdict() ?? null;
+  const last = lastVerdict?.outcome === 'pass' && !lastVerdict.ended ? [lastVerdict.job] : [];
+  const jobs = [...new Set([...readHolders(), ...last])];
+  return lastVerdict || jobs.length > 0 ? { jobs, lastVerdict } : null;
+}
+
+/** Slurm's names where the prolog has learned them, and otherwise the resolver's. */
+async function namesOf(view: NodeView, verdict: Verdict | null | undefined): Promise<Record<string, string>> {
+  const known = new Map([
+    ...(view.address ? [[view.address, view.node] as const] : []),
+    ...(readLearned()?.nodes ?? []).map(([name, { host }]) => [host, name] as const),
+    ...(verdict?.nodes ?? []).map(({ name, host }) => [host, name] as const),
+  ]);
+  const unnamed = view.peers.flatMap(({ node, address }) => (node === address && !known.has(address) ? address : []));
+  if (unnamed.length > 0) {
+    const { stdout } = await run('getent', ['hosts', ...unnamed], NAMES_DEADLINE_MS);
+    for (const [address = '', name] of stdout.split('\n').map((line) => line.split(/\s+/))) {
+      if (name) known.set(address, name);
+    }
+  }
+  const named = [view, ...view.peers].flatMap(({ node, address }) => {
+    const name = address && (known.get(address) ?? known.get(node) ?? node);
+    return name && name !== address ? [[address, name] as const] : [];
+  });
+  return Object.fromEntries(named);
+}
+
+/** Has the supervisor ask IMEX now. Only where no supervisor answers does this command ask IMEX itself. */
 export async function lookAtImex(
-  { configs, hostsFile, runtimeDir }: NodePaths,
+  paths: NodePaths,
   view: NodeView | null,
-): Promise<{ imex: ImexStatus; domainReply: string }> {
+): Promise<{ imex: ImexStatus; /** @deprecated Always empty. */ domainReply: string }> {
+  return { imex: view ? await askThroughSupervisor(paths, view) : await askDirectly(paths), domainReply: '' };
+}
+
+async function askThroughSupervisor({ configs, runtimeDir }: NodePaths, earlier: NodeView): Promise<ImexStatus> {
+  const { view, matrix, matrixError } = await askMatrix(runtimeDir).catch((error: unknown) => ({
+    view: earlier,
+    matrix: null,
+    matrixError: messageOf(error),
+  }));
+  const state = view.child?.state ?? null;
+  return { configPath: configs[0] ?? null, state, stateError: state ? null : view.message, matrix, matrixError };
+}
+
+async function askDirectly({ configs, hostsFile, runtimeDir }: NodePaths): Promise<ImexStatus> {
   const configPath = configs.find(existsSync);
   if (!configPath) {
     const why = `this user finds no config at ${configs.join(' or ')}`;
-    return {
-      imex: { configPath: null, state: null, stateError: why, matrix: null, matrixError: why },
-      domainReply: '',
-    };
+    return { configPath: null, state: null, stateError: why, matrix: null, matrixError: why };
   }
-  const [local, domain, hostsText] = await Promise.all([
-    askImex(configPath, ['-q']),
-    askImex(configPath, ['-N', '-j'], runtimeDir),
-    // Without it, rows keep the names that IMEX gives them.
-    readEnd(hostsFile, LARGEST_HOSTS_FILE).catch(() => ''),
-  ]);
-  const state = /^[A-Z_]{1,40}$/m.exec(local.output)?.[0] ?? null;
-  const matrix = readMatrix(domain.output, hostsText, view ? [view, ...view.peers] : []) ?? null;
+  const queries = new ImexQueries(configPath, runtimeDir);
+  const [local, domain] = await Promise.all([queries.state(STATE_DEADLINE_MS), queries.matrix(MATRIX_DEADLINE_MS)]);
   return {
-    imex: {
-      configPath,
-      state,
-      stateError: state ? null : local.ifUseless,
-      matrix,
-      matrixError: matrix ? null : domain.ifUseless,
-    },
-    domainReply: domain.output,
+    configPath,
+    state: local.kind === 'answer' ? local.state : null,
+    stateError: local.kind === 'answer' ? null : local.detail,
+    matrix: 'matrix' in domain ? withMembers(domain.matrix, addressesIn(readState(hostsFile)), []) : null,
+    matrixError: 'why' in domain ? domain.why : null,
   };
-}
-
-/** One call of `nvidia-imex-ctl`, and what to say if its output is of no use. */
-export async function askImex(
-  configPath: string,
-  flags: string[],
-  runtimeDir?: string,
-): Promise<{ output: string; ifUseless: string }> {
-  const command = `${IMEX_CTL} ${flags.join(' ')}`;
-  const result = await new ControlCommand(configPath, flags, runtimeDir).run(QUERY_DEADLINE_MS);
-  switch (result.kind) {
-    case 'unasked':
-      return { output: '', ifUseless: result.detail };
-    case 'timeout':
-      return { output: '', ifUseless: `${command} gave no answer within ${QUERY_DEADLINE_MS / 1000} s` };
-    case 'ended': {
-      const said = (result.stderr || result.stdout).trim();
-      return { output: result.stdout, ifUseless: `${command} printed ${said ? quoted(said) : 'nothing'}` };
-    }
-  }
 }

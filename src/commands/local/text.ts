@@ -14,12 +14,29 @@ const MARKS: ReadonlyMap<string, string> = new Map([
   ['VERSION_MISMATCH', 'V'],
 ]);
 
-export function supervisorLines({ view, viewError }: Omit<LocalStatus, 'imex'>, now: number): string[] {
-  if (!view) return [`No supervisor answers: ${viewError}`];
+/** What a prolog did with a job. */
+export const OUTCOMES: ReadonlyMap<string, string> = new Map([
+  ['pass', 'passed'],
+  ['send-back', 'was sent back'],
+  ['drain', 'drained this node'],
+]);
+
+export function supervisorLines({ view, viewError, names, slurm }: Omit<LocalStatus, 'imex'>, now: number): string[] {
   const age = (time: string): string => formatDuration(Math.max(0, now - Date.parse(time)));
+  const last = slurm?.lastVerdict;
+  const verdict = last ? `job ${last.job} ${OUTCOMES.get(last.outcome)} ${age(last.at)} ago: ${last.why}` : '';
+  const jobRows = [
+    ['Slurm job', slurm ? slurm.jobs.join(', ') || 'none' : ''],
+    ['Last prolog', verdict],
+  ].filter(([, text]) => text);
+  if (!view) {
+    // Between jobs that each get their own domain, this is as it should be.
+    const heading = slurm?.jobs.length === 0 ? 'No job runs here, and no supervisor answers' : 'No supervisor answers';
+    return [`${heading}: ${viewError}`, ...table(jobRows, INDENT)];
+  }
   const peers = view.peers.map(({ index, node, address, status, connection }) => [
     String(index),
-    node,
+    names[address] ?? node,
     address,
     view.domain ? status : '-',
     connection ?? 'unknown',
@@ -28,7 +45,7 @@ export function supervisorLines({ view, viewError }: Omit<LocalStatus, 'imex'>, 
   const connected = view.peers.filter(({ connection }) => connection === 'CONNECTED').length;
   return [
     `${view.node} has been ${view.ready ? 'Ready' : 'NotReady'} (${view.reason}) for ${age(view.since)}: ${view.message}`,
-    ...table(factRows(view, age), INDENT),
+    ...table([...jobRows, ...factRows(view, age)], INDENT),
     ...section(
       `Peers: connected to ${connected} of ${peers.length}${view.connectionsUnknown ? `; ${view.connectionsUnknown}` : ''}`,
       peers.length > 0 ? [['INDEX', 'NODE', 'ADDRESS', 'ENTRY', 'CONNECTION'], ...peers] : [],
@@ -49,6 +66,9 @@ function factRows(view: NodeView, age: (time: string) => string): string[][] {
       domain && (domain.clique ? `clique ${domain.clique}` : 'no clique'),
     ],
     'Peers file': [peersFile?.path, peersFile?.lag && `not in force: ${peersFile.lag}`],
+    Pending: [view.pending !== peersFile?.lag && view.pending],
+    Unproved: [view.unproved],
+    Unpublished: [view.unpublished],
     Slot: [view.index !== null && `index ${view.index} at ${view.address}`],
     IMEX: [
       child ? `pid ${child.pid}, started ${age(child.startedAt)} ago` : 'not running',
@@ -72,16 +92,19 @@ function factRows(view: NodeView, age: (time: string) => string): string[][] {
     .filter(([, text]) => text);
 }
 
-export function imexLines({ configPath, state, stateError, matrix, matrixError }: ImexStatus): string[] {
+export function imexLines(
+  { configPath, state, stateError, matrix, matrixError }: ImexStatus,
+  names: LocalStatus['names'] = {},
+): string[] {
   if (configPath === null) return ['', `IMEX cannot be asked: ${stateError}`];
   return [
     '',
-    `IMEX, asked now with ${configPath}, ${state ? `answers ${state}` : `gives no state: ${stateError}`}`,
-    ...(matrix ? matrixLines(matrix) : [`It gives no matrix: ${matrixError}`]),
+    `IMEX, with ${configPath}, ${state ? `answers ${state}` : `gives no state: ${stateError}`}`,
+    ...(matrix ? matrixLines(matrix, names) : [`It gives no matrix: ${matrixError}`]),
   ];
 }
 
-function matrixLines({ status, rows, emptySlots }: Matrix): string[] {
+function matrixLines({ status, rows, emptySlots }: Matrix, names: LocalStatus['names']): string[] {
   const words = [...new Set(rows.flatMap(({ connections }) => Object.values(connections)))];
   const unlisted = words.filter((word) => !MARKS.has(word));
   const mark = (word: string): string => MARKS.get(word) ?? 'abcdefghjk'[unlisted.indexOf(word)] ?? '*';
@@ -90,7 +113,7 @@ function matrixLines({ status, rows, emptySlots }: Matrix): string[] {
     rows.map(({ position }) => cell(position).padEnd(String(position).length)).join(' ');
   const body = rows.map((row) => [
     String(row.position),
-    row.node ?? row.address ?? row.host,
+    names[row.address ?? row.host] ?? row.node ?? row.address ?? row.host,
     row.status,
     row.version ?? '-',
     cells((position) => {

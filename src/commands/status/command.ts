@@ -17,7 +17,9 @@ export function addStatusCommand(program: Command, givenSettings: () => GivenSet
   const command = program
     .command('status')
     .summary("show a domain's members and what is wrong, or list the domains")
-    .description("Show a domain's members and what is wrong with them. Without a name, list the domains.")
+    .description(
+      "Show a domain's members and what is wrong with them. Without a name, list the domains, or on a host with no Kubernetes, show its own.",
+    )
     .argument('[domain]', 'a ComputeDomain, or the job of pod/NAME, job/NAME, jobset/NAME or mpijob/NAME')
     .allowExcessArguments()
     .option('-A, --all-namespaces', 'list the domains of all namespaces')
@@ -28,7 +30,9 @@ export function addStatusCommand(program: Command, givenSettings: () => GivenSet
   addClusterFlags(command, ['text', 'wide', 'json']).action(async () => {
     const domain = targetOf(command.args);
     const flags = command.optsWithGlobals<StatusFlags>();
-    if (!flags.local) return (await import('./status.ts')).status(domain, flags);
+    const namesCluster = domain !== undefined || [...ofCluster, 'kubeconfig'].some((flag) => flag in flags);
+    const isLocal = flags.local || (!namesCluster && (await import('../local/status.ts')).isPlainHost(givenSettings()));
+    if (!isLocal) return (await import('./status.ts')).status(domain, flags);
     if (domain !== undefined) throw new InputError(`--local: it cannot go with the domain ${quoted(domain)}: give one`);
     const { localStatus } = await import('../local/status.ts');
     process.exitCode = await localStatus(givenSettings(), flags.output === 'json');

@@ -1,68 +1,58 @@
-import { canonicalAddress } from '../../text/address.ts';
-import { parsePeersFile } from './parse.ts';
-import { counted, messageOf, quoted } from '../../text/printable.ts';
-import { expandHostList } from './host-list.ts';
+// Which nodes share this node's rack, and what IMEX is to call them.
+import type { NodeView } from '../../supervisor/core/node-view.ts';
+import { messageOf, quoted } from '../../text/printable.ts';
+import { expandHostList, parseHost, parseNodeList } from './node-list.ts';
 
-/** By each node's name in Slurm, in lower case: what IMEX is to call it, if that is not left to Slurm's NodeAddr. */
+/** By each node's name in Slurm, in lower case: what IMEX is to dial, if that is not left to Slurm's NodeAddr. */
 export type Rack = ReadonlyMap<string, string | undefined>;
 
-/** Each line is a host list, and optionally as many addresses or host names. */
 export function parseRackFile(text: string, path: string): Rack {
-  if (text.includes('\0')) throw new Error(`${path} has NUL bytes, as UTF-16 does: save it as UTF-8 text`);
+  const list = parseNodeList(text);
+  if ('fault' in list) throw new Error(`${path} ${list.fault}`);
   const rack = new Map<string, string | undefined>();
-  for (const [at, whole] of text.split(/\r{0,2}\n|\r/).entries()) {
-    const line = whole.replace(/#.*/s, '').trim();
-    try {
-      for (const [name, host] of line ? parseLine(line) : []) {
-        const earlier = rack.get(name);
-        if (host && earlier && host !== earlier) throw new Error(`${name} is at ${earlier} further up: list it once`);
-        rack.set(name, host ?? earlier);
-      }
-    } catch (error) {
-      throw new Error(`${path} line ${at + 1}: ${messageOf(error)}`, { cause: error });
+  for (const { line, host, isName, names, written } of list.nodes) {
+    const refuse = (why: string): Error => new Error(`${path} line ${line}: ${why}`);
+    if (names.length === 0 && !isName) throw refuse(`${quoted(written)} has no name: put its name in Slurm beside it`);
+    if (names.length === 0) rack.set(host, rack.get(host));
+    for (const name of names) {
+      const earlier = rack.get(name);
+      if (earlier && earlier !== host) throw refuse(`${name} is at ${earlier} further up: list it once`);
+      rack.set(name, host);
     }
   }
   return rack;
 }
 
-function parseLine(line: string): [string, string | undefined][] {
-  const [nameList = '', hostList, ...rest] = line.toLowerCase().split(/\s+/);
-  const form = "write a node's name in Slurm or a host list, then a space and its address if that is not its NodeAddr";
-  if (rest.length > 0) throw new Error(`${quoted(line)} has more than two words: ${form}`);
-  const names = expandHostList(nameList);
-  if (names.some((name) => canonicalAddress(name)))
-    throw new Error(`${quoted(line)} has an address for a name: ${form}`);
-  const hosts = hostList === undefined ? undefined : expandHostList(hostList).map(checkedHost);
-  if (hosts && hosts.length !== names.length) {
-    throw new Error(
-      `${quoted(line)} has ${counted(names.length, 'name')} but ${hosts.length} after them: give one address for each, or none`,
-    );
-  }
-  return names.map((name, at) => [name, hosts?.[at]]);
-}
-
-/** In one spelling, because IMEX compares the nodes' lists letter by letter. */
-function checkedHost(text: string): string {
-  const parsed = parsePeersFile(text, 1);
-  if ('fault' in parsed) throw new Error(parsed.fault.replace(/^line 1: /, ''));
-  const [listed] = parsed.listed;
-  if (!listed) throw new Error(`${quoted(text)} is not an address: leave it out to use the node's NodeAddr`);
-  return listed.host;
-}
-
 /** The smallest block with this node, from `scontrol show topology`, which also lists blocks made of blocks. */
-export function blockOf(node: string, topology: string): Rack | undefined {
-  const [smallest] = [...topology.matchAll(/^BlockName=.*? Nodes=(\S+)/gm)]
-    .map(([, list = '']) => (list === '(null)' ? [] : expandHostList(list.toLowerCase())))
-    .filter((names) => names.includes(node.toLowerCase()))
-    .toSorted((a, b) => a.length - b.length);
-  return smallest && new Map(smallest.map((name) => [name, undefined]));
+export function blockOf(node: string, topology: string): string[] | undefined {
+  const blocks = topology.split('\n').flatMap((line) => {
+    const list = line.startsWith('BlockName=') ? fieldOf(line, 'Nodes') : undefined;
+    return list && list !== '(null)' ? [expandHostList(list.toLowerCase())] : [];
+  });
+  return blocks.filter((names) => names.includes(node.toLowerCase())).toSorted((a, b) => a.length - b.length)[0];
 }
 
-/** From `scontrol show node`, by name in lower case. The first NodeAddr counts: a drain's reason is free text. */
-export function parseNodeAddresses(output: string): Map<string, string> {
-  const records = output.matchAll(/^NodeName=(\S+)(?:(?!^NodeName=).)*?\sNodeAddr=(\S+)/gms);
-  return new Map([...records].map(([, name = '', host = '']) => [name.toLowerCase(), host]));
+/** The first one counts, because a drain's reason comes later in a record and is free text. */
+function fieldOf(record: string, key: string): string | undefined {
+  return new RegExp(`(?:^|\\s)${key}=(\\S+)`).exec(record)?.[1];
+}
+
+export interface NodeRecord {
+  /** Its NodeAddr, which may be a name. */
+  host: string;
+  /** Slurm hands out this node's GPUs, so a job that was given none does not use them. */
+  countsGpus: boolean;
+}
+
+/** Reads `scontrol show node`. The keys are names in lower case. */
+export function parseNodeRecords(output: string): Map<string, NodeRecord> {
+  const records = new Map<string, NodeRecord>();
+  for (const record of output.split(/^(?=NodeName=)/m)) {
+    const [name, host] = [fieldOf(record, 'NodeName'), fieldOf(record, 'NodeAddr')];
+    const countsGpus = /(?:^|,)gpu\b/.test(fieldOf(record, 'Gres') ?? '');
+    if (name && host) records.set(name.toLowerCase(), { host, countsGpus });
+  }
+  return records;
 }
 
 export interface JobNode {
@@ -70,27 +60,90 @@ export interface JobNode {
   name: string;
   /** Its line in IMEX's nodes file. */
   host: string;
+  /** What `host` resolves to, where that has been looked up. */
+  addresses?: readonly string[];
 }
 
-/** The job's nodes in this rack, in the job's order, which all of them share however each one's rack file is sorted. */
-export function placeNodes(
-  names: readonly string[],
-  rack: Rack,
-  nodeAddresses: ReadonlyMap<string, string>,
-): JobNode[] {
+/** Keeps the job's order, which all its nodes share, and gives each host one spelling, since IMEX compares letters. */
+export function placeNodes(names: readonly string[], hostOf: (name: string) => string | undefined): JobNode[] {
   const owners = new Map<string, string>();
   return names.map((name) => {
-    const key = name.toLowerCase();
     let host: string;
     try {
-      host = rack.get(key) ?? checkedHost(nodeAddresses.get(key) ?? name);
+      host = parseHost(hostOf(name.toLowerCase()) ?? name).host;
     } catch (error) {
-      throw new Error(`the NodeAddr of ${name}, ${messageOf(error)}`, { cause: error });
+      throw new Error(`the NodeAddr of ${name} is of no use: ${messageOf(error)}`, { cause: error });
     }
     const other = owners.get(host);
-    if (other)
-      throw new Error(`${other} and ${name} are both at ${host}: give each its own, in NodeAddr or the rack file`);
+    if (other) throw new Error(`${other} and ${name} are both at ${host}: give each its own NodeAddr`);
     owners.set(host, name);
     return { name, host };
   });
+}
+
+/** The other nodes of a job, by what this node's IMEX knows of them. */
+export interface JobPeers {
+  peers: { name: string; position: number; address: string }[];
+  /** IMEX should know these, and does not. */
+  missing: string[];
+  /** These are in another rack, or in none. */
+  outside: string[];
+}
+
+export function matchPeers(
+  nodes: readonly JobNode[],
+  self: string,
+  view: Pick<NodeView, 'address' | 'peers'>,
+  isLasting: boolean,
+): JobPeers {
+  const isAt = ({ host, addresses }: JobNode, address: string | null): boolean =>
+    host === address || Boolean(address && addresses?.includes(address));
+  const result: JobPeers = { peers: [], missing: [], outside: [] };
+  const others = nodes.filter(({ name }) => name !== self);
+  for (const node of others) {
+    const peer = view.peers.find(
+      (one) => isAt(node, one.address) || [node.host, node.name.toLowerCase()].includes(one.node),
+    );
+    if (peer) result.peers.push({ name: node.name, position: peer.position, address: peer.address });
+    else result[isLasting ? 'outside' : 'missing'].push(node.name);
+  }
+  const isRecognised = result.peers.length > 0 || nodes.some((node) => isAt(node, view.address));
+  if (!isLasting || isRecognised || others.length === 0) return result;
+  // IMEX runs on a network that Slurm does not know, so any of its peers may be the job's.
+  const peers = view.peers.map(({ node, position, address }) => ({ name: node, position, address }));
+  return { peers, missing: [], outside: [] };
+}
+
+/** What a node has learned from slurmctld. */
+export interface Learned {
+  /** In milliseconds since 1970. */
+  at: number;
+  /** Null if no block has this node. Undefined if Slurm was not asked. */
+  block?: string[] | null;
+  nodes: [string, NodeRecord][];
+}
+
+const RELEARN_MS = 10 * 60_000;
+
+/**
+ * Whether what was learned will do for a job. A node whose job does not pass forgets all of it. But a block that has
+ * grown would split a job with no fault to show for it, so a job that reaches beyond the block needs recent facts.
+ */
+export function isRecentEnough(learned: Learned, job: { nodes: readonly string[]; run: number }, now: number): boolean {
+  const { block, at } = learned;
+  if (!block || job.nodes.every((name) => block.includes(name.toLowerCase()))) return true;
+  return job.run === 0 && Math.abs(now - at) < RELEARN_MS;
+}
+
+/** Whether `nvidia-smi -q` shows a GPU on an NVLink fabric between nodes, or one that has failed to join it. */
+export function showsFabric(report: string): boolean {
+  const lines = report.split('\n').map((line) => line.trim());
+  const start = lines.indexOf('Fabric');
+  if (start < 0) return false;
+  const section = lines.slice(start + 1, start + 5).map((line) => line.split(':').map((part) => part.trim()));
+  const valueOf = (key: string): string => section.find(([name]) => name === key)?.[1] ?? 'N/A';
+  if (['N/A', 'Not Supported'].includes(valueOf('State'))) return false;
+  // A server with NVSwitches of its own, such as an HGX H100, completes with a cluster id of zeros.
+  const isAlone = valueOf('State') === 'Completed' && valueOf('Status') === 'Success';
+  return !isAlone || /[1-9a-f]/.test(valueOf('ClusterUUID'));
 }

@@ -1,75 +1,157 @@
-import { quoted } from '../../text/printable.ts';
-import { awaitDomain } from './await-domain.ts';
-import { missingChannel } from './channel.ts';
-import { jobsRunningOn } from './controller.ts';
-import { release, stillRunning } from './epilog.ts';
-import { findJob, findJobNodes, findRack, readRackFile } from './find-domain.ts';
-import { isImexServiceActive, readHolders, startJobService, withNodeLock, writeHolders } from './job-service.ts';
-import { hasImexConfig, prologSettings, readVariables, type Variables } from './settings.ts';
+// The prolog and the epilog. Slurm drains a node whose script exits with anything but 0.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { canonicalAddress } from '../../text/address.ts';
+import { messageOf, printable } from '../../text/printable.ts';
+import type { Outcome } from '../core/formation.ts';
+import { jobFrom, jobIdFrom, turnsToWait, type Job } from '../core/jobs.ts';
+import type { JobNode } from '../core/rack.ts';
+import { readSettingsFile } from '../settings-file.ts';
+import { settingsProblems } from '../setup.ts';
+import { lookUpName } from '../site-files.ts';
+import { isUnitEnabled } from '../unit.ts';
+import { awaitMesh, findPeerWithImex } from './await-mesh.ts';
+import { drain, sendBack } from './controller.ts';
+import { describeElsewhere, findNodes, hasFabric, notListed, readRackFile } from './find-nodes.ts';
+import { acquire, release } from './job-service.ts';
+import { run } from './programs.ts';
+import { hasImexConfig, prologSettings, searchPath, type PrologSettings } from './settings.ts';
+import { forgetLearned, readVerdict, writeVerdict } from './state.ts';
 
-/** Throws to fail, for which Slurm drains the node. */
-export async function prolog(warn: (text: string) => void): Promise<void> {
-  const node = process.env['SLURMD_NODENAME'] ?? '';
-  const variables = readVariables();
-  if (!hasImexConfig(variables) && !isInRackFile(node, variables)) return;
+const LOGGER_DEADLINE_MS = 5000;
+const LOOK_UPS_AT_ONCE = 32;
 
-  const settings = prologSettings(variables);
-  const job = await findJob(process.env);
-  const nodes = await findJobNodes(job, await findRack(node, variables.PROLOG_RACK_FILE), warn);
-  const names = nodes.map(({ name }) => name);
-  const self = names.findIndex((name) => name.toLowerCase() === node.toLowerCase());
-  if (self < 0) throw new Error(`SLURMD_NODENAME is ${quoted(node)}, which is not among the job's nodes`);
-  const port = settings.portFor(job.domainId);
+type Say = (level: 'info' | 'warning' | 'err', text: string) => void;
+type Judgement = Outcome & { nodes?: JobNode[] };
 
-  const holders = await withNodeLock(async () => {
-    const running = await jobsWithImex(node, job.id, warn);
-    if (running.length > 0) writeHolders([...running, job.id]);
-    else
-      await startJobService(
-        job.id,
-        nodes.map(({ host }) => host),
-        port,
-      );
-    return running;
-  });
-  const noChannel = await missingChannel();
-  if (noChannel) warn(noChannel);
-
-  if (holders.length > 0) {
-    // Another component of this job has started the domain, and waits for it.
-    if (holders.some((id) => job.ids.includes(id))) return;
-    const shared = `job ${holders.join(', ')} is running on ${node} and keeps its IMEX, so this job gets none of its own there: allocate whole nodes (--exclusive) for NVLink between nodes`;
-    if (!settings.failOnSharedNode || nodes.length === 1) return warn(shared);
-    await release(job.id, warn);
-    throw new Error(shared);
-  }
-
-  const decision = await awaitDomain({ ids: job.ids, names, self, port }, settings);
-  if (decision.passes) return decision.warning ? warn(decision.warning) : undefined;
-  // The reason matters more than a stop that fails too, and the epilog tries that again.
-  await release(job.id, warn).catch(() => {});
-  throw new Error(decision.why);
-}
-
-/** A site that lists a node means it to have an IMEX, and the daemon has a config of its own for that. */
-function isInRackFile(node: string, variables: Variables): boolean {
+/** Runs the prolog or the epilog, and returns its exit code. */
+export async function runStep(step: 'prolog' | 'epilog'): Promise<number> {
+  process.umask(0o022);
+  const { variables, problems } = readSettingsFile();
+  process.env['PATH'] = searchPath(variables);
+  let logged: Promise<unknown> = Promise.resolve();
+  // slurmd drops the output of a script that passes, so each line goes to the system log too.
+  const say: Say = (level, text) => {
+    const line = printable(`job ${process.env['SLURM_JOB_ID'] || '?'}: ${text}`);
+    if (level !== 'info') console.error(`compute-domain ${step}: ${line}`);
+    const args = ['-t', `compute-domain-${step}`, '-p', `daemon.${level}`, '--size', '4096', '--', line];
+    logged = logged.then(() => run('logger', args, LOGGER_DEADLINE_MS));
+  };
   try {
-    return readRackFile(variables.PROLOG_RACK_FILE).has(node.toLowerCase());
-  } catch {
-    return false;
+    if (step === 'epilog') return await epilog();
+    const settings = prologSettings(variables);
+    return await prolog({ ...settings, problems: [...problems, ...settings.problems] }, say);
+  } catch (error) {
+    say('err', messageOf(error));
+    return 1;
+  } finally {
+    await logged;
   }
 }
 
-/** The other jobs that would lose their IMEX by a fresh start. An earlier run of this very job is over. */
-async function jobsWithImex(node: string, own: number, warn: (text: string) => void): Promise<number[]> {
-  if (!(await isImexServiceActive())) return [];
-  const holders = readHolders();
-  if (holders.length > 0)
-    return stillRunning(
-      holders.filter((id) => id !== own),
-      warn,
-    );
-  // No prolog of ours has started this IMEX, so any job on the node may be using it.
-  const running = await jobsRunningOn([node]).catch(() => []);
-  return running.map(({ id }) => id).filter((id) => id !== own);
+async function epilog(): Promise<number> {
+  const id = jobIdFrom('SLURM_JOB_ID', process.env);
+  const verdict = readVerdict();
+  if (verdict?.job === id) writeVerdict({ ...verdict, ended: true });
+  await release(id, process.env['SLURMD_NODENAME'] ?? '');
+  return 0;
+}
+
+async function prolog(settings: PrologSettings, say: Say): Promise<number> {
+  const job = jobFrom(process.env);
+  // Whatever has not been shown to be this node's own fault sends the job back.
+  const judged = await judge(job, settings, say).catch((error: unknown): Judgement => ({
+    kind: 'send-back',
+    why: `on ${job.node}, ${messageOf(error)}`,
+  }));
+  if (!judged) return 0;
+  const { kind, why, nodes = [] } = judged;
+  const record = (outcome: Outcome['kind'], text: string): number => {
+    writeVerdict({ at: new Date().toISOString(), job: job.id, outcome, why: text, nodes, ended: false });
+    say(({ pass: 'info', 'send-back': 'warning', drain: 'err' } as const)[outcome], text);
+    return outcome === 'drain' ? 1 : 0;
+  };
+  if (kind === 'pass') return record(kind, why);
+
+  forgetLearned();
+  // Slurm may keep us waiting, so the cause is on record first.
+  record(kind, why);
+  if (kind === 'drain') {
+    await drain(job.node, why).catch((error: unknown) => say('err', messageOf(error)));
+    // After a failed prolog Slurm holds the job, unless it has been requeued already.
+    await sendBack(job, why, [job.node]).catch(() => {});
+    return 1;
+  }
+  try {
+    return record(kind, `${why}; ${await sendBack(job, why, judged.culprits)}`);
+  } catch (error) {
+    // Only a failed prolog can stop the job now. A peer that has no IMEX will fail its own.
+    return record(judged.lacksPeer ? 'pass' : 'drain', `${why}; the job cannot be sent back: ${messageOf(error)}`);
+  }
+}
+
+/** Undefined on a node that has nothing to do with IMEX. */
+async function judge(job: Job, settings: PrologSettings, say: Say): Promise<Judgement | undefined> {
+  const rackFile = readRackFile(settings.rackFile);
+  const isListed = await rackFile.then(
+    (rack) => rack?.has(job.node.toLowerCase()),
+    () => false,
+  );
+  // A site that lists a node means it to run IMEX, whatever else the node has or lacks.
+  const fabric = isListed || (await hasFabric());
+  if (fabric === false) return undefined;
+  if (!isListed && !hasImexConfig(settings.variables)) return fabric ? judgeWithoutImex(job, settings) : undefined;
+  for (const problem of settings.problems) say('warning', problem);
+  const rack = await rackFile;
+  if (rack && !isListed) throw new Error(notListed(settings.rackFile, job.node));
+
+  const isLasting = await isUnitEnabled();
+  const { nodes, elsewhere, usesGpus } = await findNodes(job, rack, isLasting);
+  if (!usesGpus) return { kind: 'pass', why: 'the job has no GPU here, and needs no IMEX' };
+  if (!isLasting) await sleep((turnsToWait(job) * settings.waitMs) / 60);
+
+  const hosts = nodes.map(({ host }) => host);
+  let grant;
+  try {
+    grant = await acquire(job, hosts, isLasting, settings, (text) => say('warning', text));
+  } catch (error) {
+    const [mistake] = settingsProblems(settings.variables);
+    if (mistake) throw new Error(mistake, { cause: error });
+    return { kind: 'drain', why: `IMEX cannot be started on ${job.node}: ${messageOf(error)}`, nodes };
+  }
+  if (grant.kind === 'taken') {
+    const taken = `the IMEX of ${job.node} is in use by ${grant.by}`;
+    if (nodes.length === 1) return { kind: 'pass', why: `${taken}, and this job needs no mesh`, nodes };
+    return { kind: 'send-back', why: `${taken}: ask for whole nodes (--exclusive)`, nodes };
+  }
+
+  const { outside, ...outcome } = await awaitMesh(
+    job,
+    isLasting ? await withAddresses(nodes) : nodes,
+    isLasting,
+    settings,
+  );
+  const why = outcome.why + describeElsewhere([...elsewhere, ...outside], isLasting);
+  return { ...outcome, why, nodes: nodes.filter(({ name }) => !outside.includes(name)) };
+}
+
+/** A node on a fabric may lack IMEX because its site uses none. It is at fault if the job's other nodes have one. */
+async function judgeWithoutImex(job: Job, settings: PrologSettings): Promise<Judgement | undefined> {
+  if (job.nodes.length === 1 && job.leader === undefined) return undefined;
+  const { nodes } = await findNodes(job, undefined, false);
+  const peers = nodes.filter(({ name }) => name !== job.node);
+  const peer = await findPeerWithImex(peers, settings.portFor(job.leader ?? job.id), settings.waitMs);
+  if (!peer) return undefined;
+  const why = `${job.node} is on an NVLink fabric and has no /etc/nvidia-imex/config.cfg, while ${peer.name} runs IMEX: install NVIDIA's IMEX package`;
+  return { kind: 'drain', why, nodes };
+}
+
+/** A lasting domain may list by address a node that Slurm knows by name. */
+async function withAddresses(nodes: readonly JobNode[]): Promise<JobNode[]> {
+  const lookUp = async (node: JobNode): Promise<JobNode> =>
+    canonicalAddress(node.host) ? node : { ...node, ...(await lookUpName(node.host, new AbortController().signal)) };
+  const found: JobNode[] = [];
+  for (let from = 0; from < nodes.length; from += LOOK_UPS_AT_ONCE) {
+    found.push(...(await Promise.all(nodes.slice(from, from + LOOK_UPS_AT_ONCE).map(lookUp))));
+  }
+  return found;
 }
