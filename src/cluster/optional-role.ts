@@ -5,7 +5,7 @@ import { asApiError, type ApiError, type KubeClient } from '../kube/client.ts';
 import { resourcePath, type KubeObject } from '../kube/objects.ts';
 import type { ClusterSettings } from '../settings/cluster.ts';
 import type { NodeView } from '../supervisor/core/node-view.ts';
-import { Troubles, type Log } from '../text/log.ts';
+import type { Log } from '../text/log.ts';
 import { printable, shortened } from '../text/printable.ts';
 import { ClaimStatus } from './claim.ts';
 import { FaultLog, type LoggedEvent, type Notice } from './core/fault-log.ts';
@@ -182,20 +182,4 @@ export class OptionalWrites {
     if (this.#lastRefusals.get(subject) !== cause) (lacksRole ? log.info : log.warn)(reason, `${loss}: ${cause}`);
     this.#lastRefusals.set(subject, cause);
   }
-}
-
-export const OPTIONAL_REFUSED_PAUSE_MS = 600_000;
-
-/** Returns what to do with such a request's error. `loss` is what a refusal means for the operator. */
-export function explainRefusals(log: Log, reason: string, loss: string): (error: ApiError) => void {
-  const troubles = new Troubles(log, reason);
-  return (error) => {
-    const { code, message } = error;
-    // Kubernetes 1.36 answers 422 to a writer that lacks the verbs on this subresource.
-    const lacksRole = code === 403 || message.includes('resourceclaims/driver');
-    const cause = lacksRole ? 'that needs the optional role (deploy/optional-role), and all else works' : message;
-    // The member list's watch tells of an outage.
-    if (lacksRole || !isRefusal(error)) log.debug(reason, message);
-    if (isRefusal(error)) troubles.set([`${loss}: ${cause}`]);
-  };
 }

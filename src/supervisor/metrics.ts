@@ -160,13 +160,3 @@ async function processMetrics(): Promise<Registry> {
   }
   return registry;
 }
-
-/** @deprecated Use `Metrics`. */
-export type RenderMetrics = Metrics['render'];
-
-/** @deprecated Use `Metrics`. */
-export function createMetrics(tally: { counts: Count[]; forward: Measure | undefined }): RenderMetrics {
-  const metrics = new Metrics(tally.counts);
-  tally.forward = metrics.measure;
-  return (view) => metrics.render(view);
-}

@@ -5,8 +5,7 @@ import { startProxy } from '../../sim/proxy/proxy.ts';
 import { until } from '../../sim/until.ts';
 import { SILENT_LOG } from '../../src/text/log.ts';
 import { readPod } from '../../src/cluster/core/pod.ts';
-import { BackgroundWriter } from '../../src/cluster/background-writer.ts';
-import { ClaimStatus } from '../../src/cluster/claim-status.ts';
+import { OptionalWrites } from '../../src/cluster/optional-role.ts';
 import { KubeClient } from '../../src/kube/client.ts';
 import { findCredentials } from '../../src/kube/credentials.ts';
 import { applyOptionalRole, giveClaim, putClaimInPodSpecs } from './reports/claims.ts';
@@ -21,9 +20,9 @@ before(async () => {
 });
 after(() => cluster?.stop());
 
-/** Two Ready daemons, with the indices 0 and 1. */
+/** Two Ready daemons, with the indices 0 and 1. The gate is off, because some pairs are broken from the start. */
 async function pair(name, options) {
-  const domain = await cluster.createDomain();
+  const domain = await cluster.createDomain({ env: { MESH_GATE: 'false' } });
   const a = await domain.addPod(`${name}-a`, options);
   await a.untilEntry('Ready');
   const b = await domain.addPod(`${name}-b`);
@@ -47,8 +46,22 @@ const untilReport = (pod, condition) =>
 describe('under the stock role', { concurrency: true }, () => {
   test("/status gives the node's view, and SIGUSR2 logs the same", async () => {
     const { domain, a, b } = await pair('view', { flags: ['--logging-format=json'] });
-    const status = await untilStatus(a, ({ peers: [peer] }) => peer?.status === 'Ready' && peer.connection, 'its peer');
-    const { version, since, secondsToReady, child, lastSignal, lastApiContact, history, ...rest } = status;
+    const status = await untilStatus(
+      a,
+      ({ peers: [peer] }) => peer?.status === 'Ready' && peer.connection && peer.inbound,
+      'its peer',
+    );
+    const { version, since, secondsToReady, child, lastSignal, lastApiContact, history, peers, ...rest } = status;
+    const [{ inbound, latest, ...peer }] = peers;
+    assert.deepEqual(peer, {
+      index: 1,
+      position: 1,
+      node: 'view-b',
+      address: b.address,
+      status: 'Ready',
+      connection: 'CONNECTED',
+    });
+    assert.deepEqual([inbound, latest.outbound], ['CONNECTED', 'CONNECTED']);
     assert.deepEqual(rest, {
       node: 'view-a',
       domain: { uid: domain.uid, name: domain.name, namespace: 'default', clique: domain.clique },
@@ -56,11 +69,15 @@ describe('under the stock role', { concurrency: true }, () => {
       position: 0,
       address: a.address,
       ready: true,
+      imexReady: true,
       serving: true,
+      hold: null,
+      unproved: null,
+      unpublished: null,
+      pending: null,
       reason: 'IMEXReady',
       message: 'nvidia-imex answers READY',
       foreignImex: false,
-      peers: [{ index: 1, position: 1, node: 'view-b', address: b.address, status: 'Ready', connection: 'CONNECTED' }],
       signalPending: false,
       peersFile: null,
       configDir: a.configDir,
@@ -101,7 +118,7 @@ describe('under the stock role', { concurrency: true }, () => {
       connected: [],
     });
 
-    await until(() => linesOf(a, 'EventsUnavailable').length > 0, 'the refusal of its Event');
+    await until(() => linesOf(a, 'EventsUnavailable').length === 2, 'the refusal of its Events');
     const [asked, idleSince] = [a.imex.journal('domain-query').length, Date.now()];
     await until(() => a.imex.journal('domain-query').length > asked, 'the same answer again');
     await twoQueriesLater(a);
@@ -109,7 +126,6 @@ describe('under the stock role', { concurrency: true }, () => {
       plane.auditedRequests().filter(({ pod, at }) => pod === a.name && at > idleSince),
       [],
     );
-    assert.deepEqual(requestsOf(plane, a, 'events'), ['create 403']);
 
     a.imex.signal('SIGSTOP');
     const stopped = await untilReport(a, ({ reason }) => reason === 'IMEXStopped');
@@ -123,7 +139,7 @@ describe('under the stock role', { concurrency: true }, () => {
     a.imex.steer({ domainReply: '{"nodes": \u001b[2J' });
     const report = await untilReport(a, ({ connectionsUnknown }) => connectionsUnknown);
     assert.deepEqual([report.reason, report.unconnected[0].status], ['IMEXReady', 'QUARANTINED']);
-    assert.match(linesOf(a, 'ConnectionsUnknown').join(), /printed no row for this node \(.*\\u001b/);
+    assert.match(linesOf(a, 'ConnectionsUnknown').join(), /printed no matrix .*\\u001b/);
     assert.equal(linesOf(a, 'PeerUnconnected').length, 1);
   });
 
@@ -195,9 +211,10 @@ describe('under the stock role', { concurrency: true }, () => {
     await twoQueriesLater(pod);
     pod.signal('SIGTERM');
     assert.equal((await pod.exited()).code, 0);
-    assert.deepEqual(requestsOf(plane, pod, 'events'), ['create 403']);
+    assert.match(requestsOf(plane, pod, 'events').join(), /^\w+ 403,\w+ 403$/, 'one for the domain, one for the pod');
+    assert.deepEqual(requestsOf(plane, pod, 'nodes'), ['patch 403']);
     assert.deepEqual(requestsOf(plane, pod, 'resourceclaims'), ['list 403']);
-    assert.equal(pod.log().match(/needs the optional role/g).length, 2);
+    assert.equal(pod.log().match(/ INFO .*needs the optional role/g).length, 4);
   });
 });
 
@@ -207,37 +224,33 @@ test('a role that is granted later is found', async (t) => {
   await claim.allocate();
   const facts = readPod(await pod.object());
   const { kubeconfig } = pod.credentials;
-  const [codes, warnings] = [[], []];
-  const status = new ClaimStatus({
+  const [codes, lines] = [[], []];
+  const optional = new OptionalWrites({
     client: new KubeClient(await findCredentials({ kubeconfig }), {
       userAgent: 'test',
       onResponse: (_, code) => codes.push(code),
     }),
-    log: { ...SILENT_LOG, warn: (reason) => warnings.push(reason) },
-    address: pod.address,
-    interfaces: () => ({ eth0: [{ cidr: `${pod.address}/24`, mac: '0a:58:0a:00:03:07' }] }),
+    cluster: { isStatic: true, node: 'granted', pod: { address: pod.address } },
+    log: { ...SILENT_LOG, info: (reason) => lines.push(reason) },
     wake() {},
   });
-  const since = new Date().toISOString();
+  t.after(() => optional.close());
   const view = {
     ready: false,
-    reason: 'WaitingForSlot',
+    reason: 'Joining',
     message: 'x'.repeat(40_000),
-    since,
-    domain: null,
-    index: null,
+    since: new Date().toISOString(),
+    peers: [],
   };
-  const writer = new BackgroundWriter(() => {});
-  const turns = setInterval(() => {
-    const write = status.next(facts, pod.name, view);
-    writer.begin([write && { ...write, refusedPauseMs: 100 }], performance.now());
-  }, 50);
-  t.after(() => (clearInterval(turns), status.close()));
+  // The daemon's writer would wait ten minutes after each refusal.
+  const turn = async () => {
+    const { writes } = optional.writes({ view, pod: facts, claim: pod.name, pods: [], notices: [], now: 0 });
+    for (const { send, failed } of writes) await send().catch(failed);
+  };
 
-  await until(() => codes.filter((code) => code === 403).length >= 3, 'three refusals');
+  await until(() => turn().then(() => codes.filter((code) => code === 403).length >= 3), 'three refusals');
   await applyOptionalRole(plane);
-  await claim.untilReason('WaitingForSlot');
-  const networkData = { interfaceName: 'eth0', ips: [`${pod.address}/24`], hardwareAddress: '0a:58:0a:00:03:07' };
-  assert.deepEqual((await claim.own()).networkData, networkData);
-  assert.deepEqual(warnings, ['ClaimStatusUnavailable']);
+  await until(() => turn().then(claim.own), 'the device');
+  assert.equal((await claim.own()).conditions[0].reason, 'Joining');
+  assert.deepEqual(lines, ['ClaimStatusUnavailable']);
 });

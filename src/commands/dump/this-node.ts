@@ -64,6 +64,8 @@ async function collectFiles(archive: Archive, { view, imex }: LocalStatus, paths
 
 async function journal(selection: string[], signal: AbortSignal): Promise<string> {
   const { failed, shortMessage, stdout, stderr } = await execa('journalctl', [...JOURNAL_FLAGS, ...selection], {
+    // execa fails in a working folder that this user may not enter.
+    cwd: '/',
     cancelSignal: signal,
     killSignal: 'SIGKILL',
     maxBuffer: 8 * MAX_FILE_BYTES,

@@ -54,23 +54,3 @@ export function readCounts(stored: unknown): Count[] {
 function keyOf(count: Count): string {
   return count.kind === 'dead-member' ? `${count.action} ${count.node ?? ''}` : `${count.kind} ${count.reason}`;
 }
-
-/** @deprecated Use `Metrics`. */
-export class Tally {
-  counts: Count[];
-  forward: Measure | undefined;
-
-  constructor(counts: readonly Count[] = []) {
-    this.counts = [...counts];
-  }
-
-  readonly measure: Measure = (measurement) => {
-    this.forward?.(measurement);
-    if (measurement.kind === 'query' || measurement.kind === 'api-request') return;
-    this.counts = withCount(this.counts, { ...measurement, count: 1 });
-  };
-
-  of(...kinds: Counted['kind'][]): Count[] {
-    return this.counts.filter(({ kind }) => kinds.includes(kind));
-  }
-}
