@@ -1,6 +1,6 @@
 // Durations that depend on each other, in milliseconds. test/unit/timing.test.ts holds their rules.
 
-/** What others have fixed. */
+/** Fixed by IMEX and by the driver. */
 export const GIVEN = {
   /** IMEX drops a SIGUSR1 that comes this soon after the last one that it handled. */
   imexSignalWindowMs: 5000,
@@ -23,14 +23,14 @@ export const QUERY_PERIOD_MS = 4000;
 export const QUERY_PATIENCE_MS = 2600;
 export const QUERY_DEADLINE_MS = GIVEN.probeTimeoutMs;
 /** How long the entry stays Ready on an old answer while no query can be made. */
-export const LONGEST_UNSEEN_MS = 60_000;
+export const LONGEST_UNASKED_MS = 60_000;
 /** A turn that comes this much too late shows that the supervisor was paused. */
 export const LATE_MS = 1000;
 export const SIGNAL_WINDOW_MS = GIVEN.imexSignalWindowMs + 50;
 
-/** A signal waits this long after the last new address for another: with no daemon on its way, and with one. */
-export const HOLD_MS = { alone: 400, arriving: 3000 } as const;
-export const LONGEST_HOLD_MS = 5000;
+/** After a new address, SIGUSR1 waits this long for more: when no other daemon is about to join, and when one is. */
+export const SIGNAL_DELAY_MS = { alone: 400, arriving: 3000 } as const;
+export const LONGEST_SIGNAL_DELAY_MS = 5000;
 
 /** Between queries for the matrix, while all links are up. */
 export const MATRIX_PERIOD_MS = 15_000;
@@ -40,7 +40,7 @@ export const MATRIX_RETRY = { firstMs: 250, formingMs: 1000, longestMs: 3000 } a
 export const MATRIX_GAP_MS = 250;
 export const MATRIX_DEADLINE_MS = GIVEN.grpcDialMs + 5000;
 /**
- * How long a link must be down to be called broken. A new peer's own SIGUSR1 may be held, or wait for its window. At
+ * How long a link must be down to be called broken. A new peer's own SIGUSR1 may be delayed, or wait for its window. At
  * any other time, a peer's SIGUSR1 restarts its links, and IMEX dials again within 3 s.
  */
 export const LINK_PATIENCE_MS = { forming: 10_000, formed: 3000 } as const;
@@ -60,7 +60,7 @@ export interface BackoffRange {
   longestMs: number;
 }
 
-/** The wait after so many failures in a row: none after none, and then twice the last. */
+/** The wait after so many failures in a row. It is 0 with none, and doubles with each. */
 export function backoff(failures: number, { firstMs, longestMs }: BackoffRange): number {
   return failures > 0 ? Math.min(firstMs * 2 ** (failures - 1), longestMs) : 0;
 }

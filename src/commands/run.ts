@@ -35,7 +35,7 @@ interface Started {
   loop: Loop;
   /** Leaves the list and ends IMEX side by side, and then removes all that a successor would find. */
   shutDown(): Promise<void>;
-  /** Ends only its own queries. */
+  /** Ends our queries, and leaves IMEX and the files to the next supervisor. */
   makeWay(): void;
 }
 
@@ -47,7 +47,7 @@ export async function run(given: GivenSettings): Promise<never> {
       process.on(signal, resolve);
     if (keeper?.stopping) resolve('SIGTERM');
   });
-  // Until the source is there, it has nothing to read again.
+  // Without a listener, a SIGHUP during the start would end the process.
   process.on('SIGHUP', () => {});
   const settings = readSettings(given);
   const log = createLog(settings.log);

@@ -16,7 +16,7 @@ export async function watchFiles(
   const watcher = watch([...folders], {
     ignoreInitial: true,
     depth: 0,
-    // A folder's own raw events cover all that is in it, and a watch on each of its files can use up the kernel's.
+    // The folder's raw events cover all its files. A watch on each file could use up the kernel's limit of watches.
     ignored: (path) => !folders.has(path) && !paths.includes(path),
     followSymlinks: false,
   });

@@ -30,7 +30,7 @@ export interface ImexFilesOptions {
   keepsNamesPrivate(): boolean;
 }
 
-/** The three files that IMEX reads. Making this renders the config, and writes nothing. */
+/** The three files that IMEX reads. The constructor renders the config, and writes nothing. */
 export class ImexFiles {
   readonly configPath: string;
   readonly nodesPath: string;
@@ -56,7 +56,7 @@ export class ImexFiles {
     this.#hosts = isPrivate ? new PrivateHosts(options.runtimeDir) : new HostsFile(options.hostsFile);
   }
 
-  /** That of an adopted IMEX for as long as it runs, because queries find it by its config. */
+  /** While an adopted IMEX runs, this is its config, because queries find IMEX through the config. */
   get config(): ImexConfig {
     return this.#adopted?.config ?? this.#config;
   }
@@ -150,7 +150,7 @@ function configIfSound(path: string, text: string): ImexConfig | undefined {
   }
 }
 
-/** Under an adopted IMEX, no change of the template may stop the supervisor. */
+/** While an adopted IMEX runs, a template that has become unusable is only a warning. */
 function nextConfig({ makeConfig }: ImexFilesOptions, log: Log, running: ImexConfig | undefined): ImexConfig {
   if (!running) return makeConfig();
   try {

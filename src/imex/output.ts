@@ -11,7 +11,7 @@ const MAX_LINE_LENGTH = 4000;
 /** Of one copy. The last lines are kept. */
 const MAX_LINES = 2000;
 /** An error from long before an exit did not cause it. */
-const LAST_WORDS_MS = 10_000;
+const RECENT_ERROR_MS = 10_000;
 
 /**
  * IMEX writes to a file, which we copy to the log. A pipe would block it or end it when we are slow or gone, and so
@@ -89,7 +89,9 @@ export class ImexOutput {
   }
 
   lastError(): string | undefined {
-    return this.#lastError && performance.now() - this.#lastError.at < LAST_WORDS_MS ? this.#lastError.line : undefined;
+    return this.#lastError && performance.now() - this.#lastError.at < RECENT_ERROR_MS
+      ? this.#lastError.line
+      : undefined;
   }
 }
 
@@ -99,7 +101,7 @@ export function lastErrorIn(path: string | undefined): string | undefined {
   try {
     file = openSync(path ?? '', constants.O_RDONLY | constants.O_NONBLOCK);
     const { size, mtimeMs } = fstatSync(file);
-    if (Date.now() - mtimeMs > LAST_WORDS_MS) return undefined;
+    if (Date.now() - mtimeMs > RECENT_ERROR_MS) return undefined;
     return errorAmong(linesOf(readPart(file, Math.max(size - MAX_LINE_LENGTH, 0), size)).slice(-5));
   } catch {
     return undefined;
@@ -131,7 +133,7 @@ function linesOf(bytes: Buffer): string[] {
 /** Every healthy start prints warnings with the word "failed", so a line that gives itself a lower level is no error. */
 const LOWER_LEVEL = /^(WARN|INFO|DEBUG)|\[(WARN|WARNING|INFO|DEBUG)\]/;
 
-/** The driver's own code says more than the lines that follow from it. */
+/** A line with one of the GPU driver's error codes names the cause, and later errors only follow from it. */
 function errorAmong(lines: string[]): string | undefined {
   const isError = (line: string): boolean => /error|fatal|fail/i.test(line) && !LOWER_LEVEL.test(line);
   return lines.findLast((line) => line.includes('NV_ERR_')) ?? lines.findLast(isError);

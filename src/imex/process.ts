@@ -19,7 +19,7 @@ export interface ImexProcess {
   signal(signal: NodeJS.Signals): void;
 }
 
-/** Signals go through the child's handle, which the kernel's exit notice closes, so never to a stale pid. */
+/** Signals go through the child's handle. Node closes that at the exit, so no signal reaches a reused pid. */
 export function spawnImex(
   run: typeof execa,
   [file, args]: [string, string[]],
@@ -66,7 +66,7 @@ export function adoptImex(id: ProcessId, startedAt: string, onStopOrContinue: (s
   };
 }
 
-/** A wrapper that does not pass a signal on would die of it, and leave IMEX behind untold. */
+/** A wrapper that does not pass a signal on would die of it, and IMEX would never get it. */
 export function signalImex(imex: ImexProcess, configPath: string, signal: NodeJS.Signals): void {
   const inner = imex.id && isAlive(imex.id) ? behindWrapper(imex.id.pid, configPath) : undefined;
   if (inner) signalPid(inner, signal);

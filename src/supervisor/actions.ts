@@ -74,14 +74,14 @@ export class Actions {
     return this.#process?.startedAt;
   }
 
-  /** Before `start`, so that no IMEX reads an mTLS file that is not watched yet. */
+  /** Call this before `start`, so that every mTLS file is watched before IMEX reads it. */
   async watchCertificates(): Promise<void> {
     const { files, log } = this.#options;
     const paths = certificatePaths(files.config, process.env);
     if (paths.length > 0) await watchCertificates(paths, log, () => this.#take?.({ kind: 'certificates-changed' }));
   }
 
-  /** Takes over what the last supervisor has left. `take` gets what happens unasked from now on. */
+  /** Takes over what the last supervisor has left. From now on, `take` gets the events that follow from no action. */
   start(take: (event: ChildEvent) => void): void {
     const { files, inheritance, log, measure } = this.#options;
     const { imex, record } = inheritance;
@@ -172,7 +172,7 @@ export class Actions {
     await this.#queries.cancel();
   }
 
-  /** execa is loaded meanwhile, and not at the start, so that the join is on its way by then. */
+  /** Also loads execa. Loading it at the start would delay the join. */
   async #checkPort(): Promise<ChildEvent> {
     const [foreign, library] = await Promise.all([this.#portIsOpen(), import('execa')]);
     this.#execa = library.execa;
@@ -214,7 +214,7 @@ export class Actions {
     if (port === 'owned' && !listensOn(pid, files.config.command.port)) {
       return { kind: 'failure', detail: 'another process has the command port' };
     }
-    // A query that a later one has overtaken must not go on to cancel that one.
+    // If a later query has begun during the probe, this one stops here, or it would cancel that one.
     if (port === 'open' && (!(await this.#portIsOpen()) || this.#lastQuery !== id)) {
       return { kind: 'failure', detail: 'the command port is not open' };
     }

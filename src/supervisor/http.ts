@@ -8,7 +8,7 @@ import type { Metrics } from './metrics.ts';
 
 const BIND_RETRY_MS = 10_000;
 /** So that clients cannot use up the file descriptors that queries need. */
-const MOST_CONNECTIONS = 128;
+const MAX_CONNECTIONS = 128;
 const TEXT = 'text/plain; charset=utf-8';
 
 interface Reply {
@@ -49,7 +49,7 @@ export function routes(loop: { view: NodeView; turnedAt: number }, metrics: Metr
   };
 }
 
-/** No client can use up its descriptors or memory, or keep a probe out. */
+/** A server in which no client can use up our descriptors or memory, or keep a probe out. */
 export function createRouteServer(reply: Routes): Server {
   /** The one that has been quiet for longest comes first. */
   const connections = new Set<Socket>();
@@ -71,7 +71,7 @@ export function createRouteServer(reply: Routes): Server {
   return server.on('connection', (socket) => {
     connections.add(socket.on('close', () => connections.delete(socket)));
     const [quietest] = connections;
-    if (quietest && connections.size > MOST_CONNECTIONS) connections.delete(quietest.destroy());
+    if (quietest && connections.size > MAX_CONNECTIONS) connections.delete(quietest.destroy());
   });
 }
 

@@ -29,7 +29,7 @@ export function findKeeper({ env }: Pick<NodeJS.Process, 'env'> = process): Keep
     heartbeat(now) {
       if (now - beatAt < HEARTBEAT_MS) return;
       beatAt = now;
-      // A signal needs no disk and no descriptor, and this one does nothing to a process that does not expect it.
+      // The heartbeat is a signal, which needs no disk and no descriptor. SIGURG harms no process that does not expect it.
       if (process.ppid === pid) process.kill(pid, 'SIGURG');
     },
   };

@@ -1,4 +1,5 @@
 import type { MatrixAnswer } from '../imex/core/answers.ts';
+import { answerOf } from './core/child.ts';
 import { namedMatrix } from './core/connections.ts';
 import type { FreshMatrix, NodeView } from './core/node-view.ts';
 import { healthOf } from './core/explain.ts';
@@ -117,7 +118,7 @@ export class Loop {
     if (!this.#wanted) return;
     const { child, layout } = this.#state;
     const { resolve, answer } = this.#wanted;
-    const willAnswer = child.phase === 'running' && (child.connections.peers !== undefined || view.child?.state);
+    const willAnswer = layout && answerOf(child);
     if (!answer && willAnswer) return;
     this.#wanted = undefined;
     if (answer && 'matrix' in answer && layout) {

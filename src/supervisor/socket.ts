@@ -10,7 +10,7 @@ import { createRouteServer, type Routes } from './http.ts';
 import { unwritable } from '../imex/replace-file.ts';
 import { runtimeFiles } from './runtime-files.ts';
 
-const LOOK_GAP_MS = 5000;
+const REOPEN_GAP_MS = 5000;
 
 /** A socket's address holds only 107 bytes, so it goes through a descriptor of the folder. */
 function shortAddress(runtimeDir: string): { address: string; release: () => void } {
@@ -46,7 +46,7 @@ export function serveSocket(runtimeDir: string, reply: Routes, log: Log): { isOp
     }
   };
   ensure();
-  setInterval(ensure, LOOK_GAP_MS);
+  setInterval(ensure, REOPEN_GAP_MS);
   return { isOpen, close };
 }
 

@@ -10,7 +10,7 @@ export type Wake = (restMs?: number) => void;
 
 export interface Observation {
   placement: Placement;
-  /** Daemons of this clique that have no entry yet and may be expected soon. Without it, no signal is held. */
+  /** Daemons of this clique that have no entry yet and may be expected soon. Without it, no signal is delayed. */
   arriving?: number;
   /** On the wall clock. */
   lastApiContact?: number;
@@ -25,14 +25,14 @@ export interface Observation {
 
 /**
  * Where the members come from, and where the node's view goes: a cluster, or a plain host's peers file and systemd.
- * Each turn calls `observe` and then `publish`. Making one writes nothing.
+ * Each turn calls `observe` and then `publish`. A constructor writes nothing.
  */
 export interface MemberSource {
   readonly node: string;
   readonly domain: NodeView['domain'];
   start(wake: Wake): void;
   observe(now: number): Observation;
-  /** Begins what the view calls for, and waits for none of it. Returns when it needs the next turn. */
+  /** Starts the writes that the view calls for, and does not wait for them. Returns when it needs the next turn. */
   publish(view: NodeView, now: number): number;
   /** Reads the members afresh. */
   reload(): void;

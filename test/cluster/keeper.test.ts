@@ -152,13 +152,17 @@ describe('IMEX outlives its supervisor', { concurrency: 6 }, () => {
     assert.equal(host.imex.starts(), 1);
   });
 
-  test('with no record and a broken peers file, the IMEX that is found runs on', async (t) => {
+  test('with no record and a peers file that drops this node, the IMEX that is found runs on', async (t) => {
     const host = await kept(t);
     process.kill(supervisorOf(host), 'SIGSTOP');
     rmSync(host.path('run/imex.json'));
-    host.list('not an address');
+    host.list(A);
     process.kill(supervisorOf(host), 'SIGKILL');
-    await untilView(host, 'the file to be refused', (view) => view.reason === 'WaitingForSlot' && view.serving);
+    await untilView(
+      host,
+      'the file to be refused',
+      (view) => view.supervisorRestarts > 0 && view.peersFile.lag && view.serving,
+    );
     host.list(A, host.address);
     await untilView(host, 'Ready', (view) => view.ready);
     assert.equal(host.imex.starts(), 1);

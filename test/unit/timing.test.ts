@@ -15,9 +15,12 @@ const RULES = {
   'a sleeping loop passes /livez': [T.LONGEST_SLEEP_MS + T.LATE_MS, T.LONGEST_LOOP_AGE_MS],
   'a hang is known within 7 s': [T.QUERY_PERIOD_MS + T.QUERY_PATIENCE_MS, 7000],
   'a query outlasts the patience': [T.QUERY_PATIENCE_MS, T.QUERY_DEADLINE_MS],
-  'a lone join waits less than half a second': [T.HOLD_MS.alone, 500],
-  'the longest hold spans more than one arrival': [T.HOLD_MS.arriving, T.LONGEST_HOLD_MS],
-  'a held signal is sent before a connection is called broken': [T.LONGEST_HOLD_MS, T.LINK_PATIENCE_MS.forming],
+  'a lone join waits less than half a second': [T.SIGNAL_DELAY_MS.alone, 500],
+  'the longest delay of a signal spans more than one arrival': [T.SIGNAL_DELAY_MS.arriving, T.LONGEST_SIGNAL_DELAY_MS],
+  'a delayed signal is sent before a connection is called broken': [
+    T.LONGEST_SIGNAL_DELAY_MS,
+    T.LINK_PATIENCE_MS.forming,
+  ],
   'a broken link is found within 30 s': [
     T.MATRIX_PERIOD_MS + T.LINK_PATIENCE_MS.formed + T.MATRIX_RETRY.longestMs,
     30_000,

@@ -71,7 +71,7 @@ export function sameLayout(a: Layout | undefined, b: Layout | undefined): boolea
 export type Placement =
   /** Run IMEX with this layout. */
   | { kind: 'placed'; layout: Layout }
-  /** Nothing new is certain: an IMEX that has a layout keeps it. */
+  /** The members are not known yet. An IMEX that runs keeps its layout. */
   | { kind: 'pending'; reason: 'Joining' | 'WaitingForPeers' | 'WaitingForSlot'; message: string }
   /** This node has no slot: run no IMEX. */
   | { kind: 'unplaced'; reason: 'WaitingForSlot' | 'NoClique'; message: string };

@@ -1,7 +1,7 @@
 import type { StateAnswer } from '../../imex/core/answers.ts';
 import type { Layout } from '../../imex/core/layout.ts';
 import type { RestartReason } from './measurement.ts';
-import { LONGEST_UNSEEN_MS, QUERY_DEADLINE_MS, QUERY_PATIENCE_MS, QUERY_PERIOD_MS } from '../../timing.ts';
+import { LONGEST_UNASKED_MS, QUERY_DEADLINE_MS, QUERY_PATIENCE_MS, QUERY_PERIOD_MS } from '../../timing.ts';
 import { NO_CONNECTIONS, type Connections } from './connections.ts';
 import { afterAnswer, noSignals, type Signals } from './signals.ts';
 
@@ -10,7 +10,7 @@ const LONGEST_EAGER_GAP_MS = 500;
 /** The last part of the wait for an answer. It starts only in a turn of ours, so an answer that has come is read first. */
 const GRACE_MS = 500;
 const EAGER_FOR_MS = 60_000;
-/** With each answer, this much is left of the slowest before it. */
+/** Each answer shrinks `slowestMs` by this factor, so that one slow answer is forgotten in time. */
 const SLOWNESS_KEPT = 0.9;
 
 export interface Answer {
@@ -25,12 +25,12 @@ export type Contact =
   /** Taken over from an earlier supervisor, with the last answer that it has noted, and not asked yet. */
   | { kind: 'adopted'; answer: Answer | undefined }
   | { kind: 'answered'; answer: Answer }
-  /** One query has failed. The answer stands while another is made at once. */
+  /** One query has failed. The last answer still counts while we ask again at once. */
   | { kind: 'doubted'; answer: Answer }
-  /** No query can be made. That is our trouble, so the answer stands. */
-  | { kind: 'unseen'; answer: Answer; detail: string; since: number }
+  /** We cannot run the query. That says nothing about IMEX, so its last answer still counts. */
+  | { kind: 'unasked'; answer: Answer; detail: string; since: number }
   /** The same, for so long that the entry turns NotReady. */
-  | { kind: 'long-unseen'; answer: Answer; detail: string }
+  | { kind: 'long-unasked'; answer: Answer; detail: string }
   | { kind: 'silent'; detail: string }
   | { kind: 'stopped' }
   | { kind: 'resumed' };
@@ -92,7 +92,7 @@ export function started(pid: number, startedWith: Running['startedWith'], now: n
   };
 }
 
-/** The answer that stands, if one does. */
+/** The last answer, if it still counts. */
 export function answerOf(child: Child): Answer | undefined {
   return child.phase === 'running' && 'answer' in child.contact ? child.contact.answer : undefined;
 }
@@ -186,15 +186,15 @@ function answered(child: Running, id: number, state: string, tookMs: number, now
   };
 }
 
-/** Undefined if there is no answer to doubt, or if it is doubted already. */
+/** A first failure after an answer only gets a second query. Returns undefined for any other failure. */
 function doubted(child: Running): Running | undefined {
   const answer = answerOf(child);
-  if (!answer || child.contact.kind === 'doubted' || child.contact.kind === 'long-unseen') return undefined;
+  if (!answer || child.contact.kind === 'doubted' || child.contact.kind === 'long-unasked') return undefined;
   return { ...child, contact: { kind: 'doubted', answer } };
 }
 
 function silent(child: Running, contact: Contact, startedAt: number, now: number): Running {
-  // Start-up is not silence, however long it takes.
+  // An IMEX that has never answered is still starting, and is not restarted however long that takes.
   if (child.stage === 'spawned') return { ...child, contact };
   const since = child.silence?.since ?? startedAt;
   return { ...child, contact, silence: { since, seenAt: now } };
@@ -205,10 +205,10 @@ function unasked(child: Running, detail: string, now: number): Contact {
   const answer = answerOf(child);
   if (!answer) return { kind: 'silent', detail };
   if (contact.kind === 'answered') return { kind: 'doubted', answer };
-  const since = contact.kind === 'unseen' ? contact.since : now;
-  if (contact.kind === 'long-unseen' || now - since >= LONGEST_UNSEEN_MS)
-    return { kind: 'long-unseen', answer, detail };
-  return { kind: 'unseen', answer, detail, since };
+  const since = contact.kind === 'unasked' ? contact.since : now;
+  if (contact.kind === 'long-unasked' || now - since >= LONGEST_UNASKED_MS)
+    return { kind: 'long-unasked', answer, detail };
+  return { kind: 'unasked', answer, detail, since };
 }
 
 function nextQueryTime({ eagerSince, contact }: Running, startedAt: number, now: number): number {

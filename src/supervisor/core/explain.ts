@@ -32,7 +32,7 @@ export function healthOf(state: Supervision, probeError?: string, hold?: Hold): 
 function explain(state: Supervision, probeError: string | undefined): [Reason, string] {
   const { placement, child, layout, files, lastExit } = state;
   if (state.shuttingDown) return ['ShuttingDown', STOP_CAUSES.shutdown];
-  // A shortage that lasts stops the queries too, and is judged by them.
+  // A lack of descriptors or memory is no fault of the files. If it lasts, the queries fail and say so.
   const excused = files.shortage && child.phase === 'running';
   const unwritable = (layout && !excused && files.error) || probeError;
   if (unwritable) return ['FilesUnwritable', unwritable];
@@ -61,16 +61,16 @@ function explainRunning({ contact, pid, stage }: Running, history: string): [Rea
       return ['IMEXStopped', `nvidia-imex (pid ${pid}) was stopped by a signal; SIGCONT lets it go on`];
     case 'silent':
       return ['IMEXUnresponsive', `nvidia-imex (pid ${pid}) runs, but the query failed: ${contact.detail}`];
-    case 'long-unseen':
+    case 'long-unasked':
       return ['IMEXUnresponsive', `nvidia-imex (pid ${pid}) runs, but cannot be asked: ${contact.detail}`];
     case 'adopted':
     case 'answered':
     case 'doubted':
-    case 'unseen': {
+    case 'unasked': {
       if (!contact.answer) return ['IMEXStarting', 'nvidia-imex was taken over, and has not answered yet'];
       const { state } = contact.answer;
       const said =
-        contact.kind === 'unseen'
+        contact.kind === 'unasked'
           ? `last answered ${state}, and cannot be asked now: ${contact.detail}`
           : `answers ${state}`;
       if (state === 'READY') return ['IMEXReady', `nvidia-imex ${said}`];

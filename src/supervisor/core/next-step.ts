@@ -38,7 +38,7 @@ export type Action =
 /** An action with the state in which it has been begun, or the time at which to look again. */
 export type Step = { action: Action; state: Supervision } | { action?: undefined; wakeAt: number };
 
-/** What an action that threw has come to, so that no phase waits for it for ever. */
+/** The event for an action that threw. Without one, the child's phase would wait for ever. */
 export function failureOf(action: Action, error: string): ChildEvent | undefined {
   switch (action.kind) {
     case 'compare-files':
@@ -140,7 +140,8 @@ function runningStep(state: Supervision, child: Running, rules: SupervisionRules
     const id = state.queries + 1;
     const young = child.stage === 'spawned' && now - startedAt < PORT_FIRST_FOR_MS;
     return {
-      // A query is answered by whichever IMEX has the port, and a refused connect costs far less than a process.
+      // Any IMEX that has the port would answer, so beside a foreign one, ours must be seen to own it. While IMEX
+      // starts, we first try to connect, which costs far less than a process.
       action: { kind: 'query', id, pid, port: state.foreign ? 'owned' : young ? 'open' : 'any' },
       state: { ...state, queries: id, child: withQuery(child, id, now) },
     };

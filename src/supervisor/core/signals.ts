@@ -1,6 +1,6 @@
 import type { AddressMap, Layout } from '../../imex/core/layout.ts';
 import type { PeerChange, SignalReason, SkipReason } from './measurement.ts';
-import { HOLD_MS, LONGEST_HOLD_MS, SIGNAL_WINDOW_MS } from '../../timing.ts';
+import { SIGNAL_DELAY_MS, LONGEST_SIGNAL_DELAY_MS, SIGNAL_WINDOW_MS } from '../../timing.ts';
 
 export type PeerDiff =
   { signal: true; reason: PeerChange; names: string[] } | { signal: false; reason: 'unchanged' | 'removal' };
@@ -9,7 +9,7 @@ export type PeerDiff =
 export interface Signals {
   /** The names whose address it has not been told, and why. */
   untold: ReadonlyMap<string, SignalReason>;
-  /** When the first and the last of those came. */
+  /** When the first and the last of those addresses became known. */
   gains: { firstAt: number; lastAt: number } | undefined;
   newCertificates: boolean;
   /**
@@ -47,15 +47,15 @@ export function afterAddresses(signals: Signals, before: Layout | undefined, aft
 }
 
 /**
- * When a signal that is due may go. It closes IMEX's window for five seconds, so it is held while more joins may be
- * on their way. `arriving` counts those that are known to be, and is undefined where members come all at once.
+ * When a signal that is due may go. IMEX drops further signals for five seconds after one, so it waits while more
+ * joins may follow. `arriving` counts the daemons that are about to join. It is undefined with a peers file.
  */
 export function signalTime({ window, gains }: Signals, layout: Layout, arriving: number | undefined): number {
   if (!('opensAt' in window)) return Infinity;
   const full = layout.peers.length + 1 >= layout.nodes.length;
   if (!gains || arriving === undefined || full) return window.opensAt;
-  const quietAt = gains.lastAt + (arriving > 0 ? HOLD_MS.arriving : HOLD_MS.alone);
-  return Math.max(window.opensAt, Math.min(quietAt, gains.firstAt + LONGEST_HOLD_MS));
+  const quietAt = gains.lastAt + (arriving > 0 ? SIGNAL_DELAY_MS.arriving : SIGNAL_DELAY_MS.alone);
+  return Math.max(window.opensAt, Math.min(quietAt, gains.firstAt + LONGEST_SIGNAL_DELAY_MS));
 }
 
 export function afterAnswer(signals: Signals, query: number, now: number): Signals {

@@ -16,7 +16,7 @@ import { afterMatrix, dueBy, whileSilent, withPeers, type Connections } from './
 import { afterAddresses } from './signals.ts';
 
 const CRASH_BACKOFF = { firstMs: 1000, longestMs: 30_000 };
-const HEALTH_THAT_FORGIVES_MS = 60_000;
+const BACKOFF_RESET_MS = 60_000;
 const FILES_RETRY_MS = 1000;
 
 /** All that the loop knows. Times are milliseconds on a monotonic clock. */
@@ -33,7 +33,7 @@ export interface Supervision {
     /** When the files must be looked at again, though the layout is the same. */
     dueAt: number | undefined;
     error: string | undefined;
-    /** The error is a want of descriptors or the like, which says nothing about the files. */
+    /** We have run out of descriptors or memory, which says nothing about the files. */
     shortage?: boolean;
   };
   child: Child;
@@ -84,7 +84,7 @@ export function afterEvent(state: Supervision, event: ChildEvent, now: number): 
   return whileRunning(next, (child) => ({ connections: connectionsOf(child, next, now) }));
 }
 
-/** IMEX's word about a peer counts only once it has been told that peer's address, and has shown that it heard. */
+/** What IMEX says of a peer counts only after the signal for that peer's address, and after an answer since. */
 function connectionsOf(child: Running, { files, layout }: Supervision, now: number): Connections {
   const { connections, signals } = child;
   if (!layout || !answerOf(child)) return whileSilent(connections);
@@ -174,7 +174,7 @@ function afterResult(state: Supervision, id: number, result: StateAnswer, now: n
     child,
     foreign: state.foreign && !answers,
     lastExit: readySince === undefined ? state.lastExit : undefined,
-    crashes: now - (readySince ?? now) >= HEALTH_THAT_FORGIVES_MS ? 0 : state.crashes,
+    crashes: now - (readySince ?? now) >= BACKOFF_RESET_MS ? 0 : state.crashes,
     // The query reads the config file, which somebody may have removed.
     files:
       result.kind === 'unasked' || (result.kind === 'failure' && answers)

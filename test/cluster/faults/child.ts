@@ -66,6 +66,7 @@ export const childFaults = {
       await pod.untilEntry('NotReady');
       assert.equal((await pod.get('/readyz')).status, 503);
       assert.equal((await pod.get('/livez')).status, 200);
+      assert.equal((await pod.check('--live')).passed, true);
       heal();
       await pod.untilEntry('Ready');
     }
@@ -201,6 +202,21 @@ export const childFaults = {
     foreign.close();
     await untilAgreed(domain, [pod]);
     assert.equal((await viewOf(pod)).foreignImex, false);
+  },
+
+  async 'false Ready: READY from the IMEX of another pod that writes the same config file does not count'(stage) {
+    const { domain, pod: other } = await stage.form(1);
+    const pod = await stage.addPod(domain, { start: false });
+    const { folder } = ownPrograms(domain, pod, 'nvidia-imex');
+    // The other pod wins the race for the file before each query.
+    const theirs = readFileSync(join(other.configDir, 'imexd.cfg'), 'utf8');
+    const ctl = join(sharedInstallation().bin, 'nvidia-imex-ctl');
+    writeFileSync(join(folder, 'theirs'), theirs);
+    const script = `#!/usr/bin/env bash\nprintf '%s\\n' "$(<'${folder}/theirs')" >"$2"\nexec '${ctl}' "$@"\n`;
+    writeFileSync(join(folder, 'nvidia-imex-ctl'), script, { mode: 0o755 });
+    pod.start();
+    await untilReason(pod, /^NotReady IMEXUnresponsive: .*imexd.cfg was changed by somebody else/);
+    assert.deepEqual(logLines(pod, /IMEXReady|WaitingForMesh/), []);
   },
 
   async 'child handle race: IMEX and its query end in the same instant, and IMEX is started again'(stage) {
