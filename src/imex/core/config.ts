@@ -107,9 +107,10 @@ function fillPlaceholders({ path, text }: ConfigTemplate, values: Record<string,
   return lines.join('\n');
 }
 
-/** The last line for a key counts. All of IMEX's keys are in capitals. */
+/** The last line for a key counts, up to any comment. All of IMEX's keys are in capitals. */
 export function readImexConfig(text: string): Map<string, string> {
-  return new Map([...text.matchAll(SETTING_LINE)].map(([, key = '', value = '']) => [key.toUpperCase(), value.trim()]));
+  const lines = [...text.matchAll(SETTING_LINE)];
+  return new Map(lines.map(([, key = '', rest = '']) => [key.toUpperCase(), rest.replace(/\s#.*/, '').trim()]));
 }
 
 function withSettings(text: string, wanted: ReadonlyMap<string, string>, given: ReadonlyMap<string, string>): string {

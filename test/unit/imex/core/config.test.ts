@@ -79,3 +79,6 @@ test('any config is refused with a message, or gets what supervision needs', () 
   });
   fc.assert(property);
 });
+
+test('a comment after a value is no part of it', () =>
+  assert.equal(render('SERVER_PORT=7  # since May\n').peerPort, 7));
