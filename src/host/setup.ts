@@ -18,6 +18,7 @@ import { findPeersFile } from './open.ts';
 import { readSettingsFile, SETTINGS_FILE, type Variables } from './settings-file.ts';
 import { lookUpName, readListFile } from './site-files.ts';
 import { PROLOG_DEFAULTS } from './slurm/settings.ts';
+import { slurmProblems } from './slurm/setup.ts';
 import { answersToNvidiasName, isUnitActive, isUnitEnabled, NVIDIA_UNIT, UNIT } from './unit.ts';
 
 /** For all the names of a list together, since the package's installation waits for this check. */
@@ -37,7 +38,7 @@ export async function findSetupProblems(): Promise<string[]> {
   } catch (error) {
     problems.push(messageOf(error));
   }
-  return [...new Set(problems)];
+  return [...new Set([...problems, ...(await slurmProblems(variables))])];
 }
 
 /** Why the unit would refuse to start on these settings, if it would. */
