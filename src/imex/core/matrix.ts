@@ -123,13 +123,3 @@ export function addressesIn(hostsText: string): Map<string, string> {
   });
   return new Map(pairs.toReversed());
 }
-
-/** @deprecated Use `askMatrix` of the supervisor's socket, or `ImexQueries` and `withMembers`. */
-export function readMatrix(
-  output: string,
-  hostsText: string,
-  members: readonly { node: string; address: string | null }[],
-): Matrix | undefined {
-  const matrix = parseMatrix(output);
-  return matrix && withMembers(matrix, addressesIn(hostsText), members);
-}
