@@ -23,13 +23,15 @@ export async function collectThisNode(
 ): Promise<void> {
   progress('Asking the supervisor and IMEX');
   const { supervisor, paths } = await lookAtSupervisor(given);
-  const { imex, domainReply } = await lookAtImex(paths, supervisor.view);
+  const { imex } = await lookAtImex(paths, supervisor.view);
   const status: LocalStatus = { ...supervisor, imex };
   await archive.add('status.json', status);
-  await archive.add('status.txt', textOfLines([...supervisorLines(supervisor, Date.now()), ...imexLines(imex)]));
+  await archive.add(
+    'status.txt',
+    textOfLines([...supervisorLines(supervisor, Date.now()), ...imexLines(imex, supervisor.names)]),
+  );
   if (supervisor.viewError) archive.miss("the supervisor's view", supervisor.viewError);
   if (imex.matrixError) archive.miss("IMEX's matrix", imex.matrixError);
-  if (domainReply) await archive.add('nvidia-imex-ctl.txt', domainReply);
 
   progress('Reading files and logs');
   await collectFiles(archive, status, paths);
