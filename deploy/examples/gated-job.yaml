@@ -1,5 +1,5 @@
-# A job on two nodes, whose containers start only once each IMEX is connected to the other.
-# Its account needs ../reader-role.yaml, or its namespace in the chart's `readers.namespaces`.
+# A job on two nodes whose init container waits until each IMEX is connected to the other. Most jobs do not need this:
+# see job.yaml. It is for static daemons, which hold no job back. Its namespace must be in the chart's `readers.namespaces`.
 apiVersion: resource.nvidia.com/v1beta1
 kind: ComputeDomain
 metadata:

@@ -1,9 +1,16 @@
-import { setFlagsFromString } from 'node:v8';
+import { getHeapStatistics, setFlagsFromString } from 'node:v8';
 import { asApiError, type ApiError, type KubeClient } from '../kube/client.ts';
-import { listAll, type Selection } from '../kube/list.ts';
+import { listAll, listTooLarge, type Selection } from '../kube/list.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import { InputError } from '../text/input-error.ts';
+import { formatSize, MIB } from '../text/limits.ts';
 import { printable } from '../text/printable.ts';
+
+/** For all lists together. It leaves room to judge and print what they hold within 512 MiB. */
+const MAX_HEAP_BYTES = 256 * MIB;
+/** For objects in more namespaces than this, one list of the whole cluster is cheaper. */
+const MOST_NAMESPACES = 10;
+const NEWEST_DRA_VERSIONS_FIRST = ['v1', 'v1beta2', 'v1beta1'];
 
 export interface Listing<Item> {
   items: Item[];
@@ -18,10 +25,9 @@ export type List = <T extends KubeObject, Item>(
   read: (object: T) => Item | undefined,
 ) => Promise<Listing<Item>>;
 
-/** One look at the cluster: it lists what it needs, which may depend on what it has found. */
-export type Look<T> = (list: List) => Promise<Reading<T>>;
+/** Reads the cluster once. What it lists may depend on what it has found. */
+export type Reader<T> = (list: List) => Promise<Reading<T>>;
 
-/** The result of a look, with what stands between it and the truth. */
 export interface Reading<T> {
   value: T;
   /** While there is one, `value` is partial or out of date. */
@@ -39,6 +45,40 @@ export interface ReadFailure {
   stale: boolean;
 }
 
+/** Collects what could not be read. How much a failed list matters is for the caller to say. */
+export class Gaps {
+  readonly failures: ReadFailure[] = [];
+  readonly notes: string[] = [];
+
+  /** There is no answer without this list. */
+  required<Item>(what: string, { items, error, listed }: Listing<Item>): Item[] {
+    const message = error?.code === 404 ? 'the cluster does not serve this resource type' : error?.message;
+    if (error) this.failures.push({ what, code: error.code, message: message ?? '', stale: listed });
+    return items;
+  }
+
+  /** A reader who may not list this gets an answer without it. Any other failure could hide what is true. */
+  ifAllowed<Item>(what: string, listing: Listing<Item>, loss?: string): Item[] | undefined {
+    if (refusedWith(403, listing) || refusedWith(404, listing)) return this.optional(what, listing, loss);
+    this.required(what, listing);
+    return listing.listed ? listing.items : undefined;
+  }
+
+  /** This list only adds to the answer. With no `loss`, its lack is not worth a note. */
+  optional<Item>(what: string, listing: Listing<Item>, loss?: string): Item[] | undefined {
+    if (listing.listed) return listing.items;
+    const why = refusedWith(403, listing)
+      ? `you may not list ${what}`
+      : `cannot read ${what}: ${listing.error?.message}`;
+    if (loss && !refusedWith(404, listing)) this.notes.push(`${why}, so ${loss}`);
+    return undefined;
+  }
+
+  reading<T>(value: T): Reading<T> {
+    return { value, failures: this.failures, notes: [...new Set(this.notes)] };
+  }
+}
+
 /**
  * Little is kept of a list, but V8 lets the heap grow fourfold before it frees the pages that have been read. On a
  * large cluster that would double the command's memory.
@@ -50,7 +90,7 @@ export function collectGarbageEarly(): void {
 /** Asks the API server each time. */
 export function freshLists(client: KubeClient, signal?: AbortSignal): List {
   return (selection, read) =>
-    listAll(client, selection, read, signal).then(
+    listAll(client, selection, withinMemory(read), signal).then(
       (items) => ({ items, listed: true, error: undefined }),
       (error: unknown) => ({ items: [], listed: false, error: asApiError(error) }),
     );
@@ -66,10 +106,28 @@ export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise
   });
 }
 
-export function listFailures(what: string, { error, listed }: Listing<unknown>): ReadFailure[] {
-  if (!error) return [];
-  const message = error.code === 404 ? 'the cluster does not serve this resource type' : error.message;
-  return [{ what, code: error.code, message, stale: listed }];
+/** Makes `read` end its list once the command holds too much. */
+export function withinMemory<T, Item>(read: (object: T) => Item): (object: T) => Item {
+  return (object) => {
+    if (getHeapStatistics().used_heap_size <= MAX_HEAP_BYTES) return read(object);
+    throw listTooLarge(`${formatSize(MAX_HEAP_BYTES)} for all lists together: ask about one namespace or one domain`);
+  };
+}
+
+/** The namespaces to list, one by one. Undefined stands for the whole cluster. */
+export function namespacesOf(objects: readonly { namespace: string }[]): (string | undefined)[] {
+  const namespaces = new Set(objects.map(({ namespace }) => namespace));
+  return namespaces.size > MOST_NAMESPACES ? [undefined] : [...namespaces];
+}
+
+/** Lists in the newest version of `resource.k8s.io` that the cluster serves. Before Kubernetes 1.34, that is not v1. */
+export async function inDraVersion<Item>(
+  listIn: (apiVersion: string) => Promise<Listing<Item>>,
+): Promise<Listing<Item>> {
+  const [newest, ...older] = NEWEST_DRA_VERSIONS_FIRST;
+  let listing = await listIn(`resource.k8s.io/${newest}`);
+  for (const version of older) if (refusedWith(404, listing)) listing = await listIn(`resource.k8s.io/${version}`);
+  return listing;
 }
 
 export function within(namespace: string | undefined): string {
@@ -89,7 +147,7 @@ export function refusedWith(code: number, { error, listed }: Listing<unknown>): 
   return !listed && error?.code === code;
 }
 
-/** For the first look only: waiting does not mend credentials or permissions that were wrong from the start. */
+/** For the first reading only: waiting does not mend credentials or permissions that were wrong from the start. */
 export function refuseIfDenied(failures: readonly ReadFailure[]): void {
   const denied = failures.find(({ code, stale }) => !stale && (code === 401 || code === 403));
   if (!denied) return;

@@ -40,20 +40,23 @@ describe('status', { concurrency: 3 }, () => {
     const [a, b, c] = await domain.addPods(['node-a', 'node-b', 'node-c'], { start: false });
     for (const pod of [b, c]) pod.start();
     const { index } = await b.untilEntry('Ready');
-    a.imex.steer({ connections: { [index]: 'RECOVERING' } });
     a.start();
     await start(plane.kubeconfig, ['wait', 'real', '--nodes', '3']).exits(0);
+    a.imex.steer({ connections: { [index]: 'RECOVERING' } });
 
     const watch = start(plane.kubeconfig, ['status', 'real', '--watch']);
     await watch.prints('stdout', /node-a is not connected to node-b \(RECOVERING\); connectivity is Broken/);
-    const gate = start(plane.kubeconfig, ['wait', 'real', '--nodes', '3', '--connected']);
-    await gate.prints('stderr', /node-a \(Unconnected\)/);
+    const wait = start(plane.kubeconfig, ['wait', 'real', '--nodes', '3', '--connected']);
+    await wait.prints('stderr', /node-a \(Unconnected\)/);
     a.imex.steer({ connections: undefined });
-    await gate.exits(0);
+    await wait.exits(0);
     b.imex.signal('SIGKILL');
     await watch.prints('stdout', /node-b .*IMEXExited .*SIGKILL[^]*3 of 3 nodes Ready.*IMEX has restarted on node-b/);
     c.imex.signal('SIGSTOP');
-    await watch.prints('stdout', /default\/real is NotReady: 2 of 3 nodes Ready; waiting for node-c \(IMEXStopped\)/);
+    await watch.prints(
+      'stdout',
+      /default\/real is NotReady: 2 of 3 nodes Ready, in 1 clique; waiting for node-c \(IMEXStopped\)/,
+    );
     const { missing } = await json(plane.kubeconfig, ['wait', 'real', '--nodes', '2', '--timeout', '0'], 1);
     assert.deepEqual(findings(missing), ['node-c IMEXStopped']);
     await domain.delete();
@@ -69,25 +72,26 @@ describe('status', { concurrency: 3 }, () => {
         .split('\n'),
       [
         'Clique x',
-        ' NODE INDEX ADDRESS STATUS REASON SINCE PEERS RESTARTS MESSAGE',
+        ' NODE INDEX ADDRESS STATUS REASON SINCE PEERS RESTARTS',
+        ` c 2 ${addressOf('c')} NotReady IMEXStopped AGE ?/2 -`,
         ` a 0 ${addressOf('a')} Ready IMEXReady AGE ?/2 -`,
         ` b 1 ${addressOf('b')} Ready IMEXReady AGE ?/2 -`,
-        ` c 2 ${addressOf('c')} NotReady IMEXStopped AGE ?/2 - stopped\\u001b[2J\\u009b\\nfake`,
-        '',
-        'Daemon pods with no entry',
-        ' NODE REASON SINCE MESSAGE',
-        ' d ImagePullBackOff - pod job-d: no such image',
-        '',
-        'Workload pods with no member',
-        ' NODE POD REASON SINCE MESSAGE',
-        ' e team/job-rank-e NoPod AGE the node has no daemon pod',
         '',
         'Problems',
-        ' a is not connected to b (VERSION_MISMATCH)',
-        ' IMEX versions differ: 580.1 on a, c; 590.2 on b',
-        ' images differ: daemon:1 on a, c, d; daemon:2 on b',
+        ' IMEXStopped: c is NotReady: stopped\\u001b[2J\\u009b\\nfake',
+        ' Send SIGCONT to nvidia-imex on that node.',
+        ' ImagePullBackOff: d has no entry: pod job-d: no such image',
+        " Check the daemon's image name, and that the node may pull it.",
+        ' NoPod: e has the workload pod job-rank-e and no member: the node has no daemon pod',
+        " Check that the driver's controller runs, and its kubelet plugin on that node.",
+        ' Unconnected: a is not connected to b (VERSION_MISMATCH)',
+        ' VersionMismatch: IMEX versions differ: 580.1 on a, c; 590.2 on b',
+        ' Install the same GPU driver version on these nodes.',
+        ' MixedImages: images differ: daemon:1 on a, c, d; daemon:2 on b',
+        " This ends when the older daemon pods go with the job's pods.",
         '',
-        'team/job is NotReady: 2 of 5 nodes Ready; waiting for c (IMEXStopped), d (ImagePullBackOff), e (NoPod); connectivity is Broken',
+        'team/job is NotReady: 2 of 5 nodes Ready, in 1 clique; waiting for c (IMEXStopped), d (ImagePullBackOff), e (NoPod); ' +
+          'a is not connected to b (VERSION_MISMATCH), and 2 more problems; connectivity is Broken',
         '',
       ],
     );
@@ -124,7 +128,9 @@ describe('status', { concurrency: 3 }, () => {
           since: null,
         },
       ],
-      unconnected: [{ clique: 'x', nodes: ['a', 'b'], status: 'VERSION_MISMATCH' }],
+      job: null,
+      nextImage: null,
+      faults: [],
       brokenLinks: [{ clique: 'x', from: 'a', to: 'b', status: 'VERSION_MISMATCH' }],
     });
     assert.deepEqual(cliques[0].members[2], {
@@ -145,8 +151,11 @@ describe('status', { concurrency: 3 }, () => {
       image: 'daemon:1',
       imexVersion: '580.1',
     });
-    assert.deepEqual(problems[2], {
+    assert.deepEqual(problems.at(-1), {
       kind: 'MixedImages',
+      reason: 'MixedImages',
+      culprit: 'b',
+      remedy: "This ends when the older daemon pods go with the job's pods.",
       nodes: ['b'],
       message: 'images differ: daemon:1 on a, c, d; daemon:2 on b',
     });
@@ -156,10 +165,7 @@ describe('status', { concurrency: 3 }, () => {
   test('lists the domains of a namespace or of all, and says when there are none', async () => {
     const [header, ...rows] = (await status(['-n', 'team'])).stdout.trimEnd().split('\n');
     assert.match(header, /^NAME +STATE +CLIQUES +AGE +VERDICT$/);
-    assert.match(
-      rows.join('\n'),
-      /^empty +Idle +0 .*no pod uses the domain.*\njob +NotReady +1 .*2 of 5 nodes Ready[^\n]*$/,
-    );
+    assert.match(rows.join('\n'), /^job +NotReady +1 .*2 of 5 nodes Ready.*\nempty +Idle +0 .*no pod uses the domain$/);
     assert.match((await status(['-A'])).stdout, /^team +job +NotReady/m);
     assert.match((await status(['-n', 'kube-system'])).stdout, /no ComputeDomain in the namespace kube-system/);
     const { stdout, stderr } = await status(['job'], 1);
@@ -169,7 +175,8 @@ describe('status', { concurrency: 3 }, () => {
 
   test('finds the domain of a workload pod or a daemon pod, and says why another pod has none', async () => {
     const full = await json(plane.kubeconfig, JOB);
-    assert.deepEqual(await json(plane.kubeconfig, ['status', 'pod/job-rank-e', '-n', 'team']), full);
+    const [ofPod] = (await json(plane.kubeconfig, ['status', 'pod/job-rank-e', '-n', 'team'])).domains;
+    assert.match(ofPod.verdict.message, /^1 of 2 nodes Ready, in 1 clique; waiting for e \(NoPod\)/);
     assert.deepEqual(await json(plane.kubeconfig, ['status', 'pod/job-a', '-n', DRIVER_NAMESPACE]), full);
     const [one] = await Promise.all(['one', 'two'].map((name) => writeDomain(plane, name)));
     await one.workload('both', ['one-channel', 'two-channel']);
@@ -177,8 +184,8 @@ describe('status', { concurrency: 3 }, () => {
     await one.workload('none', []);
     for (const [name, code, message] of [
       ['absent', 1, /there is no pod "absent" in the namespace default/],
-      ['one-rank-gpu', 1, /no ComputeDomain in the namespace default has a claim template that the pod names \(gpu\)/],
-      ['one-rank-none', 2, /"one-rank-none" names no ResourceClaimTemplate/],
+      ['one-rank-gpu', 1, /none of its claims \(gpu\) is a channel of a ComputeDomain in the namespace default/],
+      ['one-rank-none', 2, /"one-rank-none" has no claim and no owner/],
       ['one-rank-both', 2, /claims the domains one, two: give one/],
     ]) {
       assert.match((await status([`pod/${name}`], code)).stderr, message);
@@ -197,9 +204,9 @@ describe('status', { concurrency: 3 }, () => {
     assert.match((await rows('--problems')).join('\n'), /^NAME .*\njob .*\n$/);
     assert.match(
       (await status(['-A', '-o', 'wide'])).stdout,
-      /^team +job .* daemon:1,daemon:2 +- +580.1,590.2 [^]*^Images differ\n[^]*^ +daemon:2 +1 domain: team\/job$/m,
+      /^team +job .* daemon:1,daemon:2 +- +- +580.1,590.2 [^]*^Images differ\n[^]*^ +daemon:2 +1 domain: team\/job$/m,
     );
-    assert.match((await rows('job', '-o', 'wide'))[3], /^ b .* dra-driver-nvidia-gpu\/job-b daemon:2 - 590.2$/);
+    assert.match((await rows('job', '-o', 'wide'))[4], /^ b .* dra-driver-nvidia-gpu\/job-b daemon:2 - 590.2$/);
     assert.match((await status(['--local', '-A'], 2)).stderr, /--local.*--all-namespaces/);
   });
 
@@ -246,18 +253,21 @@ describe('status', { concurrency: 3 }, () => {
     assert.ok(tenant.domains[0].cliques[0].members.every(({ reason }) => reason === null));
     assert.match(
       tenant.notes.join('\n'),
-      /may not list computedomaincliques.*\n.*may not list pods.*\n.*pods in the namespace team, so the workload/,
+      /may not list the daemon pods.*\n.*may not list the cliques.*\n.*pods in the namespace team, so the workload.*\n.*list events/,
     );
-    assert.match(tenant.domains[0].verdict.message, /connectivity is Unknown: you may not list pods/);
+    assert.match(tenant.domains[0].verdict.message, /connectivity is Unknown: you may not list the daemon pods/);
 
     const full = await json(plane.kubeconfig, JOB);
     for (const [name, cliques, pods] of [
       ['local-pods', '', DRIVER_NAMESPACE],
       ['local-cliques', DRIVER_NAMESPACE, ''],
+      ['local-both', DRIVER_NAMESPACE, DRIVER_NAMESPACE],
     ]) {
       const user = await restrictedUser(plane, name, [
         domains,
         ['pods', 'team'],
+        ['events', 'team'],
+        ['daemonsets', DRIVER_NAMESPACE],
         ['computedomaincliques', cliques],
         ['pods', pods],
       ]);
@@ -274,6 +284,8 @@ test("an idle domain is no error for a user who may list cliques only in the dri
     ['computedomains', 'team'],
     ['computedomaincliques', DRIVER_NAMESPACE],
     ['pods', ''],
+    ['events', 'team'],
+    ['daemonsets', DRIVER_NAMESPACE],
   ];
   const { domains, notes } = await json(await restrictedUser(plane, 'lister', rights), ['status', '-n', 'team']);
   assert.deepEqual([domains.map(({ idle }) => idle), notes], [[true, false], []]);
@@ -302,7 +314,7 @@ test("under static daemons, a domain's members are the daemons on its workload's
   await daemons.pod('s3', { clique: 'x' });
   await daemons.pod('s4', { waiting: { reason: 'CrashLoopBackOff' } });
   const domain = await writeDomain(plane, 'served');
-  assert.equal((await status(['served'])).stdout, 'default/served is idle: no pod uses it\n');
+  assert.equal((await status(['served'])).stdout, 'default/served is idle: no pod uses the domain\n');
 
   const wait = start(plane.kubeconfig, ['wait', 'served', '--nodes', '2', '--connected']);
   await domain.workload('s1');
@@ -313,7 +325,7 @@ test("under static daemons, a domain's members are the daemons on its workload's
   const [served] = (await json(plane.kubeconfig, ['status', 'pod/served-rank-s1'])).domains;
   assert.deepEqual(
     [served.staticDaemons, served.verdict.message],
-    [true, '2 of 3 nodes Ready; waiting for s4 (CrashLoopBackOff); connectivity is Connected'],
+    [true, '2 of 3 nodes Ready, in 1 clique; waiting for s4 (CrashLoopBackOff); connectivity is Connected'],
   );
   assert.equal((await json(plane.kubeconfig, JOB)).domains[0].staticDaemons, false);
   const { groups } = await json(plane.kubeconfig, ['status', '-A', '--by', 'node', '--problems']);
@@ -322,7 +334,6 @@ test("under static daemons, a domain's members are the daemons on its workload's
     [
       ['s3', null],
       ['s4', 'default/served'],
-      ['s1', null],
     ],
   );
   assert.match((await status(['pod', 'static-s1', '-n', DRIVER_NAMESPACE], 2)).stderr, /is a static daemon/);
@@ -332,5 +343,5 @@ test("under static daemons, a domain's members are the daemons on its workload's
   const args = ['served', '--driver-namespace', DRIVER_NAMESPACE];
   assert.match((await start(user, ['status', ...args]).exits(0)).stdout, /workload's nodes, which are unknown/);
   const { stderr } = await start(user, ['wait', ...args, '--nodes', '1']).exits(2);
-  assert.match(stderr, /cannot read pods in the namespace default: HTTP 403/);
+  assert.match(stderr, /static daemons serve "served".*ask to list pods in the namespace default/);
 });

@@ -35,7 +35,10 @@ describe('wait DOMAIN', { concurrency: 3 }, () => {
     assert.deepEqual(lists, [...new Set(lists)]);
     await domain.clique('x', { a: 'Ready', b: 'Ready', c: 'Ready' });
     const { stdout } = await wait.exits(0);
-    assert.equal(stdout, 'ComputeDomain default/late is ready: 3 nodes Ready, 2 expected (from spec.numNodes)\n');
+    assert.equal(
+      stdout,
+      'ComputeDomain default/late is ready: 3 nodes Ready, 2 expected (from spec.numNodes), in 1 clique\n',
+    );
   });
 
   test('asks for --nodes when numNodes is 0, also of a domain that comes later', async () => {
@@ -56,17 +59,19 @@ describe('wait DOMAIN', { concurrency: 3 }, () => {
     await domain.pod('c', { waiting: { reason: 'ImagePullBackOff', message: 'no such image' } });
     const { stdout } = await start(plane.kubeconfig, ['wait', 'stuck', '--timeout', '3s']).exits(1);
     assert.deepEqual(stdout.replace(/after \d+s/, 'after Ns').split('\n'), [
-      'Timed out after Ns waiting for ComputeDomain default/stuck: 1 node Ready, 3 expected (from spec.numNodes)',
-      '  no entry yet for 1 of 3 nodes',
-      '  b  IMEXStopped       its entry is NotReady: IMEX is stopped',
-      '  c  ImagePullBackOff  no entry: pod stuck-c: no such image',
-      '  d  NoPod             no member for the workload pod stuck-rank-d: the node has no daemon pod',
+      'Timed out after Ns waiting for ComputeDomain default/stuck: 1 node Ready, 3 expected (from spec.numNodes), in 1 clique',
+      '  b  IMEXStopped       b is NotReady: IMEX is stopped',
+      '  c  ImagePullBackOff  c has no entry: pod stuck-c: no such image',
+      '  d  NoPod             d has the workload pod stuck-rank-d and no member: the node has no daemon pod',
+      'Remedy: Send SIGCONT to nvidia-imex on that node.',
+      "Remedy: Check the daemon's image name, and that the node may pull it.",
+      "Remedy: Check that the driver's controller runs, and its kubelet plugin on that node.",
       '',
     ]);
   });
 
   test('prints the documented JSON, and counts a node with no clique', async () => {
-    const domain = await writeDomain(plane, 'mixed', { numNodes: 9 });
+    const domain = await writeDomain(plane, 'mixed', { numNodes: 1 });
     await domain.clique('x', { a: 'Ready' });
     await domain.pods('a', 'plain');
     await domain.status({ x: { a: 'NotReady', left: 'Ready' }, '': { plain: 'Ready' } });
@@ -76,13 +81,15 @@ describe('wait DOMAIN', { concurrency: 3 }, () => {
       kind: 'ComputeDomain',
       namespace: 'default',
       name: 'mixed',
+      job: null,
       ready: true,
+      cliques: 1,
       expected: { count: 2, source: '--nodes' },
       readyNodes: 2,
       connectivity: null,
       missing: [],
       excluded: [],
-      notes: [],
+      notes: ['there is no clique on plain, and no other node shares a clique with a'],
     });
   });
 
@@ -94,7 +101,7 @@ describe('wait DOMAIN', { concurrency: 3 }, () => {
     const wait = start(plane.kubeconfig, ['wait', 'leaving']);
     await wait.prints('stderr', /a \(NotReady\)/);
     await plane.request('DELETE', domain.cliquePath('x'));
-    await wait.prints('stderr', /no entry yet for 1 of 1/);
+    await wait.prints('stderr', /a \(NotJoined\)/);
     await plane.request('DELETE', domain.path);
     const next = await writeDomain(plane, 'leaving', { numNodes: 2 });
     await next.pods('b', 'c');
@@ -153,14 +160,14 @@ describe('wait DOMAIN', { concurrency: 3 }, () => {
     await domain.pod('a');
     await domain.clique('x', { a: 'NotReady' });
     await domain.status({ x: { a: 'Ready' } });
-    const tenant = await restrictedUser(plane, 'tenant', [
+    const tenant = await restrictedUser(plane, 'tenant', [['computedomains', 'default']]);
+    const { stdout } = await start(tenant, ['wait', 'shared']).exits(0);
+    assert.match(stdout, /Note: you may not list the cliques.*trails/);
+    const reader = await restrictedUser(plane, 'reader', [
       ['computedomains', 'default'],
       ['computedomaincliques', DRIVER_NAMESPACE],
     ]);
-    const { stdout } = await start(tenant, ['wait', 'shared']).exits(0);
-    assert.match(stdout, /Note: you may not list computedomaincliques in all namespaces.*can trail/);
-    const { missing } = await look(['shared', '--driver-namespace', DRIVER_NAMESPACE], 1, tenant);
-    assert.deepEqual(findings(missing), ['a NotReady']);
+    assert.deepEqual(findings((await look(['shared'], 1, reader)).missing), ['a NotReady']);
     const { stderr } = await start(tenant, ['wait', 'shared', '-n', 'kube-system']).exits(2);
     assert.match(stderr, /cannot read computedomains in the namespace kube-system: HTTP 403.*list and watch/);
   });
@@ -183,7 +190,7 @@ describe('wait DOMAIN', { concurrency: 3 }, () => {
     await domain.pod('dead', { ready: false, readySince: new Date(Date.now() - 60_000) });
     assert.deepEqual(findings((await look(['deserted'], 1)).missing), ['dead PodNotReady', 'gone NoPod']);
     const relay = await relayFor(t);
-    relay.rule = (url) => (url.includes('/pods') ? 500 : undefined);
+    relay.rule = (url) => (url.includes('/v1/pods') ? 500 : undefined);
     assert.deepEqual(findings((await look(['deserted'], 1, relay.kubeconfig)).missing), ['- Unreadable']);
   });
 
@@ -191,24 +198,23 @@ describe('wait DOMAIN', { concurrency: 3 }, () => {
     const own = ['computedomains', 'pods'].map((resource) => [resource, 'default']);
     const drivers = ['computedomaincliques', 'pods'].map((resource) => [resource, DRIVER_NAMESPACE]);
     const user = await restrictedUser(plane, 'init', [...own, ...drivers]);
-    const gate = ['pod/gated-rank-a', '--connected', '--driver-namespace', DRIVER_NAMESPACE];
-    const wait = start(user, ['wait', ...gate]);
+    const args = ['pod/gated-rank-a', '--connected'];
+    const wait = start(user, ['wait', ...args]);
     await wait.prints('stderr', /the ComputeDomain of pod\/gated-rank-a: there is no pod/);
     const domain = await writeDomain(plane, 'gated', { numNodes: 2 });
-    await domain.workload('a');
+    await Promise.all(['a', 'b'].map((node) => domain.workload(node)));
     await domain.pod('a', { report: connectedTo('b') });
     await domain.pod('b', { report: { ...connectedTo(), unconnected: [{ node: 'a', status: 'NEVER_CONNECTED' }] } });
     await domain.clique('x', { a: 'Ready', b: 'Ready' });
-    await wait.prints('stderr', /default\/gated: 2 nodes Ready.*connectivity is Broken; lacking b \(Unconnected\)/);
-    const { stdout } = await start(user, ['wait', ...gate, '--timeout', '0']).exits(1);
-    assert.match(stdout, /b +Unconnected +not connected \(NEVER_CONNECTED\) to a\n$/);
+    await wait.prints('stderr', /default\/gated: 2 nodes Ready.*connectivity is Broken; lacking a \(Unconnected\)/);
+    const { stdout } = await start(user, ['wait', ...args, '--timeout', '0']).exits(1);
+    assert.match(stdout, /Unconnected +a is not connected to b \(NEVER_CONNECTED\)\nRemedy: .*network/);
     await domain.report('b', connectedTo('a'));
     assert.match((await wait.exits(0)).stdout, /^ComputeDomain default\/gated is ready: .*is Connected\n$/);
 
     await domain.status({ x: { a: 'Ready', b: 'Ready' } });
-    const blind = await look(gate.slice(0, 2), 1, user);
-    assert.deepEqual([blind.connectivity, findings(blind.missing)], ['Unknown', ['- ConnectionsUnknown']]);
-    assert.match(blind.missing[0].message, /may not list pods in all namespaces \(--driver-namespace/);
+    const { stderr } = await start(await restrictedUser(plane, 'blind', own), ['wait', ...args]).exits(2);
+    assert.match(stderr, /--connected: .*may not list the daemon pods.*--driver-namespace.*reader role/);
   });
 
   test('exits 2 on wrong usage, with one line that names the value', async () => {

@@ -1,7 +1,7 @@
 import { canonicalAddress } from '../../text/address.ts';
 import { CLIQUE_LABEL, DOMAIN_LABEL } from './entry.ts';
 
-const DAEMON_CONTAINER = 'compute-domain-daemon';
+export const DAEMON_CONTAINER = 'compute-domain-daemon';
 const OUR_ANNOTATIONS = 'compute-domain-daemon/';
 
 /** Why something is as it is. `since` is RFC 3339. */
@@ -31,8 +31,6 @@ export interface PodFacts {
   clique: string | undefined;
   /** Those under `compute-domain-daemon/`, as they are stored. */
   annotations: Readonly<Record<string, string>>;
-  /** The ResourceClaimTemplates that it names, which tie a workload pod to its domain. */
-  claimTemplates: readonly string[];
   image: string;
   createdAt: string;
   /** When the running container started, by its node's clock. */
@@ -67,7 +65,6 @@ export interface PodObject {
   spec?: {
     nodeName?: string;
     containers: { name: string; image?: string }[];
-    resourceClaims?: { resourceClaimTemplateName?: string }[];
     affinity?: {
       nodeAffinity?: {
         requiredDuringSchedulingIgnoredDuringExecution?: {
@@ -120,7 +117,6 @@ export function readPod(pod: PodObject): PodFacts {
     labels: withPrefix(DOMAIN_LABEL, metadata.labels),
     clique: metadata.labels?.[CLIQUE_LABEL],
     annotations: withPrefix(OUR_ANNOTATIONS, metadata.annotations),
-    claimTemplates: spec?.resourceClaims?.flatMap((claim) => claim.resourceClaimTemplateName ?? []) ?? [],
     image: container?.image ?? '',
     createdAt: metadata.creationTimestamp ?? '',
     startedAt: run?.state?.running?.startedAt ?? null,

@@ -2,21 +2,22 @@ import { formatDuration } from '../../text/duration.ts';
 import { shortened, counted, someOf } from '../../text/printable.ts';
 import { printLines, table } from '../../text/terminal.ts';
 import { noteLines } from '../../domain/lists.ts';
-import type { CountSource, Finding, Gate } from '../../domain/core/gate.ts';
+import type { ExpectedCount, Missing, Readiness } from '../../domain/core/readiness.ts';
 
-/** The JSON of `wait`, which docs/status-and-wait.md promises to keep. */
-export interface WaitResult extends Omit<Gate, 'open'> {
+/** The JSON of `wait`, which scripts rely on. */
+export interface WaitResult extends Readiness {
   kind: 'ComputeDomain' | 'DaemonSet';
   namespace: string;
   name: string;
-  ready: boolean;
+  /** The job that was judged, such as `JobSet training`. */
+  job: string | null;
   waitedSeconds: number;
-  notes: string[];
 }
 
-const SOURCES: Record<CountSource, string> = {
+const SOURCES: Record<ExpectedCount['source'], string> = {
   '--nodes': 'from --nodes',
   'spec.numNodes': 'from spec.numNodes',
+  job: "from the job's owner",
   'usable nodes': 'the number of usable nodes',
   minimum: 'the minimum',
 };
@@ -70,7 +71,8 @@ export function resultLines(result: WaitResult): string[] {
     : `Timed out after ${waited} waiting for ${subject(result)}`;
   return [
     [headline, ...count(result)].join(': '),
-    ...findingLines(result.missing),
+    ...missingLines(result.missing),
+    ...remedyLines(result.missing),
     ...excludedLines(result),
     ...noteLines(result.notes),
   ];
@@ -78,25 +80,30 @@ export function resultLines(result: WaitResult): string[] {
 
 function excludedLines({ excluded, ready }: WaitResult): string[] {
   if (excluded.length === 0) return [];
-  if (!ready) return ['Not counted:', ...findingLines(excluded)];
+  if (!ready) return ['Not counted:', ...missingLines(excluded)];
   return [`Not counted: ${someOf(excluded.map(({ node, reason }) => `${node} (${reason})`))}`];
 }
 
-function subject({ kind, namespace, name }: WaitResult): string {
-  if (name.startsWith('pod/')) return `the ${kind} of ${name}`;
-  return `${kind} ${namespace}/${name}`;
+function subject({ kind, namespace, name, job }: WaitResult): string {
+  if (name.includes('/')) return `the ${kind} of ${name}`;
+  return `${job ? `${job} in ` : ''}${kind} ${namespace}/${name}`;
 }
 
-function count({ readyNodes, expected, connectivity }: WaitResult): string[] {
+function count({ readyNodes, expected, cliques, connectivity }: WaitResult): string[] {
   if (!expected) return [];
-  const nodes = `${counted(readyNodes, 'node')} Ready, ${expected.count} expected (${SOURCES[expected.source]})`;
+  const spread = cliques ? `, in ${counted(cliques, 'clique')}` : '';
+  const nodes = `${counted(readyNodes, 'node')} Ready, ${expected.count} expected (${SOURCES[expected.source]})${spread}`;
   return [connectivity ? `${nodes}; connectivity is ${connectivity}` : nodes];
 }
 
-function findingLines(findings: readonly Finding[]): string[] {
-  const overall = findings.filter(({ node }) => node === null).map(({ message }) => `  ${shortened(message, 600)}`);
-  const rows = findings.flatMap(({ node, reason, message }) =>
+function missingLines(missing: readonly Missing[]): string[] {
+  const overall = missing.filter(({ node }) => node === null).map(({ message }) => `  ${shortened(message, 600)}`);
+  const rows = missing.flatMap(({ node, reason, message }) =>
     node === null ? [] : [[node, shortened(reason, 40), shortened(message, 1200)]],
   );
   return [...overall, ...table(rows, '  ')];
+}
+
+function remedyLines(missing: readonly Missing[]): string[] {
+  return [...new Set(missing.flatMap(({ remedy }) => remedy ?? []))].map((remedy) => `Remedy: ${remedy}`);
 }

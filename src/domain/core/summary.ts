@@ -1,15 +1,17 @@
+// The result of `status` for one domain or job. These types are its JSON, which scripts rely on.
+import type { Fault } from '../../cluster/core/fault-record.ts';
 import type { Cause } from '../../cluster/core/pod.ts';
 import { compareText, groupBy } from '../../text/grouping.ts';
 import { counted, shortened, someOf } from '../../text/printable.ts';
-import { connectivityOf, type BrokenLink, type ConnectivityState, type PeerEvidence } from './connectivity.ts';
-import { membersOf, validTime, type DomainMember, type DomainMembers } from './members.ts';
-import type { DomainFacts } from '../read-domains.ts';
-import { problemsOf, unconnectedPairs, type Problem, type UnconnectedPair } from './problems.ts';
+import type { CliqueLink, ConnectivityState, LinkEvidence } from './connectivity.ts';
+import type { DomainFacts } from './facts.ts';
+import { judge, KINDS, type DomainFinding, type Judgement, type State } from './findings.ts';
+import { isStaying, nodesOf } from './jobs.ts';
+import { validTime, type Member } from './members.ts';
 
 /** The verdict is one line, and the problems are listed in full above it. */
 const LONGEST_PROBLEM = 120;
-
-// These types are the JSON of `status`, which docs/status-and-wait.md promises to keep.
+const MAX_FAULTS_SHOWN = 50;
 
 export interface MemberSummary {
   node: string;
@@ -30,11 +32,6 @@ export interface MemberSummary {
   imexVersion: string | null;
 }
 
-export interface DomainVerdict {
-  state: 'Ready' | 'Degraded' | 'NotReady';
-  message: string;
-}
-
 export interface PodSummary extends Cause {
   pod: string;
   node: string | null;
@@ -47,7 +44,9 @@ export interface DomainSummary {
   createdAt: string;
   numNodes: number;
   controllerStatus: string | null;
-  verdict: DomainVerdict;
+  /** Set if all the rest is about one job. `pods` are those that are pending or running. */
+  job: { name: string | null; pods: number; size: number | null } | null;
+  verdict: { state: State; message: string };
   connectivity: ConnectivityState;
   connectivityReason: string | null;
   idle: boolean;
@@ -56,32 +55,36 @@ export interface DomainSummary {
   membersFrom: 'cliques' | 'status';
   staticDaemons: boolean;
   images: string[];
+  nextImage: string | null;
   cliques: { id: string; members: MemberSummary[] }[];
   podsWithoutEntry: (PodSummary & { clique: string | null })[];
   workloadsWithoutMember: PodSummary[];
-  unconnected: UnconnectedPair[];
-  brokenLinks: BrokenLink[];
-  problems: Problem[];
+  brokenLinks: CliqueLink[];
+  problems: DomainFinding[];
+  /** What the daemons have recorded, oldest first. */
+  faults: Fault[];
 }
 
-/** `outOfDate` says why the facts may be old. Old facts never make a domain Connected. */
+/** `outOfDate` says why the facts may be old. */
 export function summarizeDomain(domain: DomainFacts, outOfDate?: string): DomainSummary {
-  const { namespace, name, uid, createdAt, numNodes, controllerStatus } = domain;
-  const found = membersOf(domain);
-  const { state, reason, broken, evidence } = connectivityOf(found.members, domain.whyNoPods ?? outOfDate);
-  const problems = problemsOf(found, broken);
-  const cliques = [...groupBy(found.members, ({ entry }) => entry.clique)].map(([id, members]) => ({
+  const { namespace, name, uid, createdAt, numNodes, controllerStatus, job } = domain;
+  const judgement = judge(domain, { outOfDate });
+  const { members, connectivity } = judgement;
+  const cliques = [...groupBy(members, ({ entry }) => entry.clique)].map(([id, alike]) => ({
     id,
-    members: members.map((member) => summarizeMember(member, evidence.get(member))),
+    members: alike.map((member) => summarizeMember(member, connectivity.evidence.get(member))),
   }));
-  const idle = !domain.deleting && found.nodes === 0 && !domain.pods?.length && domain.workloads?.length === 0;
-  const verdict = verdictOf(domain, found, problems);
-  const restarted = cliques.flatMap(({ members }) => members.flatMap((one) => (one.imexRestarts ? one.node : [])));
-  const message = [
-    verdict.message,
-    ...(restarted.length > 0 ? [`IMEX has restarted on ${someOf(restarted)}`] : []),
-    `connectivity is ${state}${reason === null ? '' : `: ${reason}`}`,
-  ].join('; ');
+  const byNode = [...groupBy(members, ({ entry }) => entry.node).values()];
+  const pods = [...members, ...judgement.withoutEntry].flatMap(({ pod }) => pod ?? []);
+  const idle = !domain.deleting && !job && byNode.length + pods.length === 0 && domain.workloads?.length === 0;
+  const problems = idle ? [] : judgement.findings.filter(({ kind }) => KINDS[kind].state !== 'Ready');
+  const faults = faultsOf(domain);
+
+  const isOver = idle || problems[0]?.kind === 'JobEnded';
+  const restarted = cliques.flatMap((clique) => clique.members.flatMap((one) => (one.imexRestarts ? one.node : [])));
+  const clauses = isOver
+    ? [problems[0]?.message ?? 'no pod uses the domain', ...lastFaultClause(faults)]
+    : verdictClauses(judgement, problems, restarted);
   return {
     namespace,
     name,
@@ -89,25 +92,71 @@ export function summarizeDomain(domain: DomainFacts, outOfDate?: string): Domain
     createdAt,
     numNodes,
     controllerStatus,
-    verdict: { state: verdict.state, message: idle ? 'no pod uses the domain, so it is idle' : message },
-    connectivity: state,
-    connectivityReason: reason,
+    job: job ? { name: job.name, pods: job.pods.filter(isStaying).length, size: job.size ?? null } : null,
+    verdict: { state: judgement.state, message: clauses.join('; ') },
+    connectivity: connectivity.state,
+    connectivityReason: connectivity.reason,
     idle,
-    nodes: found.nodes,
-    readyNodes: found.readyNodes,
+    nodes: byNode.length,
+    readyNodes: byNode.filter((alike) => alike.every(({ entry }) => entry.ready)).length,
     membersFrom: domain.cliqueEntries ? 'cliques' : 'status',
     staticDaemons: domain.daemonSetUid !== undefined,
-    images: [...new Set(domain.pods?.map(({ image }) => image))].sort(),
+    images: [...new Set(pods.map(({ image }) => image))].sort(),
+    nextImage: domain.nextImage ?? null,
     cliques,
-    podsWithoutEntry: found.withoutEntry.map((one) => ({ ...summarizePod(one), clique: one.pod.clique ?? null })),
-    workloadsWithoutMember: found.withoutMember.map(summarizePod),
-    unconnected: unconnectedPairs(broken),
-    brokenLinks: broken,
+    podsWithoutEntry: judgement.withoutEntry.map((one) => ({ ...summarizePod(one), clique: one.pod.clique ?? null })),
+    workloadsWithoutMember: judgement.withoutMember.map(summarizePod),
+    brokenLinks: connectivity.broken,
     problems,
+    faults,
   };
 }
 
-function summarizeMember(member: DomainMember, evidence: PeerEvidence | undefined): MemberSummary {
+/** The nodes that a recorded fault speaks against: its culprit, or else every end of its links. */
+export function suspectsOf({ culprit, node, peers }: Fault): string[] {
+  return culprit === null ? [node, ...peers] : [culprit];
+}
+
+/** A job has the faults since its first pod. While it runs, only those that involve its nodes. */
+function faultsOf({ faults, job }: DomainFacts): Fault[] {
+  if (!job) return faults.slice(-MAX_FAULTS_SHOWN);
+  const [began = ''] = job.pods.map(({ createdAt }) => createdAt).sort();
+  // The other pods of a job that has failed are often deleted, so its nodes are no longer known.
+  const nodes = job.pods.some(isStaying) ? nodesOf(job.pods) : undefined;
+  const isRecent = ({ ended, lastSeen }: Fault): boolean => !(Date.parse(ended ?? lastSeen) < Date.parse(began));
+  const isNear = ({ node, peers }: Fault): boolean => !nodes || [node, ...peers].some((one) => nodes.has(one));
+  return faults.filter((fault) => isRecent(fault) && isNear(fault)).slice(-MAX_FAULTS_SHOWN);
+}
+
+function verdictClauses(judgement: Judgement, problems: readonly DomainFinding[], restarted: string[]): string[] {
+  const { readyNodes, neededNodes, cliques, excused, isolation, connectivity } = judgement;
+  const spread = cliques > 0 ? `, in ${counted(cliques, 'clique')}` : '';
+  const dead = excused.flatMap(({ nodes }) => nodes);
+  const aside = dead.length > 0 ? ` (not counting the dead ${someOf(dead)})` : '';
+  const isAboutNode = ({ kind, nodes }: DomainFinding): boolean => KINDS[kind].fails === 'ready' && nodes.length > 0;
+  const awaited = problems.filter(isAboutNode).map(({ nodes, reason }) => `${nodes[0]} (${reason})`);
+  const [first, ...others] = problems.filter((problem) => !isAboutNode(problem) && problem.kind !== 'NoClique');
+  const more = others.length > 0 ? `, and ${counted(others.length, 'more problem')}` : '';
+  return [
+    `${readyNodes.size} of ${counted(neededNodes, 'node')} Ready${spread}${aside}`,
+    awaited.length > 0 && `waiting for ${someOf(awaited)}`,
+    first && `${shortened(first.message, LONGEST_PROBLEM)}${more}`,
+    isolation,
+    restarted.length > 0 && `IMEX has restarted on ${someOf(restarted)}`,
+    `connectivity is ${connectivity.state}${connectivity.reason === null ? '' : `: ${connectivity.reason}`}`,
+  ].flatMap((clause) => clause || []);
+}
+
+/** When a node fails, its peers record broken links after it. That node's own last fault then says most. */
+export function lastFaultClause(faults: readonly Fault[]): string[] {
+  const last = faults.at(-1);
+  if (!last) return [];
+  const isCause = ({ culprit }: Fault): boolean => culprit !== null && suspectsOf(last).includes(culprit);
+  const fault = faults.findLast((one) => isCause(one) && one.culprit === one.node) ?? last;
+  return [`the last fault was ${fault.reason} on ${someOf(suspectsOf(fault))}, at ${fault.lastSeen.slice(0, 19)}Z`];
+}
+
+function summarizeMember(member: Member, evidence: LinkEvidence | undefined): MemberSummary {
   const { entry, pod, report, cause } = member;
   // A daemon counts within its container, and each restart of the container has ended an IMEX too.
   const restarts = report?.imexRestarts === undefined && !pod?.restarts ? null : (report?.imexRestarts ?? 0);
@@ -132,7 +181,7 @@ function summarizeMember(member: DomainMember, evidence: PeerEvidence | undefine
 }
 
 /** A daemon's history begins with its container, so why the last container ended comes from the kubelet. */
-function historyOf({ report, pod }: DomainMember): MemberSummary['history'] {
+function historyOf({ report, pod }: Member): MemberSummary['history'] {
   const end = pod?.lastEnd;
   return [...(report?.history ?? []), ...(end ? [{ ...end, at: end.since ?? '' }] : [])]
     .flatMap(({ at, reason, message }) => {
@@ -142,48 +191,6 @@ function historyOf({ report, pod }: DomainMember): MemberSummary['history'] {
     .sort((a, b) => compareText(a.at, b.at));
 }
 
-function summarizePod({ pod, cause }: DomainMembers['withoutMember'][number]): PodSummary {
+function summarizePod({ pod, cause }: Judgement['withoutEntry' | 'withoutMember'][number]): PodSummary {
   return { pod: `${pod.namespace}/${pod.name}`, node: pod.node || null, ...cause };
-}
-
-function verdictOf(domain: DomainFacts, found: DomainMembers, problems: readonly Problem[]): DomainVerdict {
-  if (domain.deleting) return { state: 'NotReady', message: 'the domain is being deleted' };
-  if (domain.daemonSetUid !== undefined && !domain.workloads) {
-    return { state: 'NotReady', message: "its members are on the workload's nodes, which are unknown" };
-  }
-  const excused = hasItsNumber(domain, found) ? found.deadNodes : new Set<string>();
-  // Every node that the domain should have, with what it is waited for.
-  const nodes = new Map<string, string | undefined>();
-  const add = (node: string, lacking: boolean, cause: Cause | undefined): void => {
-    if (excused.has(node) || nodes.get(node)) return;
-    nodes.set(node, lacking ? `${node}${cause ? ` (${cause.reason})` : ''}` : undefined);
-  };
-  for (const { entry, dead, cause } of found.members) add(entry.node, dead || !entry.ready, cause);
-  for (const { pod, cause } of [...found.withoutEntry.filter(({ awaited }) => awaited), ...found.withoutMember]) {
-    add(pod.node || pod.name, true, cause);
-  }
-
-  const total = Math.max(domain.numNodes, nodes.size);
-  if (total === 0) return { state: 'NotReady', message: 'no node has joined' };
-  const faults = [...nodes.values()].filter((fault) => fault !== undefined);
-  const ready = nodes.size - faults.length;
-  const aside = excused.size > 0 ? ` (not counting the dead ${someOf([...excused])})` : '';
-  const count = `${ready} of ${counted(total, 'node')} Ready${aside}`;
-  if (ready < total) {
-    const why = faults.length > 0 ? `waiting for ${someOf(faults)}` : `${total - ready} yet to join (spec.numNodes)`;
-    return { state: 'NotReady', message: `${count}; ${why}` };
-  }
-  const [first, ...others] = problems;
-  if (!first) return { state: 'Ready', message: count };
-  const more = others.length > 0 ? `, and ${counted(others.length, 'more problem')}` : '';
-  // A node whose daemon may be gone is not called Ready.
-  const shown = first.kind === 'DoubtfulEntry' ? `every entry says Ready${aside}` : count;
-  return { state: 'Degraded', message: `${shown}, but ${shortened(first.message, LONGEST_PROBLEM)}${more}` };
-}
-
-/** Whether it can do without its dead. With no `spec.numNodes`, the sign is that its workload has left their nodes. */
-function hasItsNumber({ numNodes, workloads = [] }: DomainFacts, { liveNodes, deadNodes }: DomainMembers): boolean {
-  if (numNodes > 0) return liveNodes >= numNodes;
-  const staying = workloads.filter(({ terminating }) => !terminating);
-  return staying.length > 0 && !staying.some(({ node }) => deadNodes.has(node));
 }

@@ -8,6 +8,14 @@ import { DAEMONSET_LABEL } from '../../../src/cluster/core/entry.ts';
 import { REPORT_ANNOTATION } from '../../../src/cluster/core/pod-report.ts';
 
 const apiVersion = 'resource.nvidia.com/v1beta1';
+const GROUPS = {
+  pods: '',
+  nodes: '',
+  events: '',
+  jobs: 'batch',
+  daemonsets: 'apps',
+  resourceslices: 'resource.k8s.io',
+};
 const addresses = new Map();
 
 export function addressOf(node) {
@@ -34,6 +42,7 @@ export async function writeDomain(plane, name, { numNodes = 0, namespace = 'defa
   return {
     ...writeDaemons(plane, name, DOMAIN_LABEL, uid),
     path,
+    uid,
     status: (cliques) =>
       plane.request('PATCH', `${path}/status`, {
         status: { nodes: Object.entries(cliques).flatMap(([id, members]) => entries('name', id, members)) },
@@ -109,8 +118,7 @@ export async function restrictedUser(plane, name, rights) {
   await plane.request('POST', accounts, { metadata: { name } });
   for (const [resource, namespace, verbs = ['list', 'watch']] of rights) {
     const metadata = { name: `${name}-${resource}-${namespace || 'everywhere'}` };
-    const group =
-      { pods: '', nodes: '', daemonsets: 'apps', resourceslices: 'resource.k8s.io' }[resource] ?? 'resource.nvidia.com';
+    const group = GROUPS[resource] ?? 'resource.nvidia.com';
     await plane.request('POST', `${rbac}/clusterroles`, {
       metadata,
       rules: [{ apiGroups: [group], resources: [resource], verbs }],

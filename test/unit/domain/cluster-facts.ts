@@ -59,7 +59,38 @@ export const pod = (node, { report: written, dead, ...more } = {}) => ({
   ...more,
 });
 
-export const workload = (node, more = {}) => pod(node, { namespace: 'default', name: `rank-${node}`, ...more });
+export const workload = (node, more = {}) => ({
+  namespace: 'default',
+  name: `rank-${node}`,
+  node,
+  createdAt: ago(3600),
+  terminating: false,
+  ended: false,
+  started: false,
+  nodeLost: false,
+  ...more,
+});
+
+/** The facts about a job that has these pods. */
+export const job = (pods, size) => ({
+  job: { name: 'Job training', pods, size },
+  workloads: pods.filter(({ ended }) => !ended),
+});
+
+/** A recorded fault that the node has found in itself a minute ago, and that lasts. */
+export const fault = (node, reason, more = {}) => ({
+  reason,
+  node,
+  culprit: node,
+  peers: [],
+  message: `${reason} on ${node}`,
+  domain: 'default/job',
+  since: ago(60),
+  lastSeen: ago(60),
+  ended: null,
+  count: 1,
+  ...more,
+});
 
 export const domain = (more = {}) => ({
   namespace: 'default',
@@ -74,6 +105,7 @@ export const domain = (more = {}) => ({
   pods: undefined,
   whyNoPods: more.pods ? undefined : 'you may not list pods',
   workloads: undefined,
+  faults: [],
   seenAt: NOW,
   ...more,
 });
@@ -90,6 +122,15 @@ export function rack(clique, nodes, { broken = [], spoil = {} } = {}) {
     cliqueEntries: nodes.map((name, index) => entry(name, { clique, index })),
     pods: nodes.map((name) => pod(name, { clique, report: vouching(linksOf(name)), ...spoil[name] })),
   };
+}
+
+/** Makes the gate hold one node of a rack. */
+export function held(parts, name, hold = { peers: [], culprit: null, message: '' }) {
+  parts.cliqueEntries.find(({ node }) => node === name).ready = false;
+  const { annotations } = parts.pods.find(({ node }) => node === name);
+  const written = { ...JSON.parse(annotations[REPORT_ANNOTATION]), reason: 'WaitingForMesh', message: 'no mesh', hold };
+  annotations[REPORT_ANNOTATION] = JSON.stringify(written);
+  return parts;
 }
 
 /** The links of a node that has lost all its peers, and they it. */

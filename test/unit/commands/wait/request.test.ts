@@ -13,6 +13,7 @@ test('wait reads its arguments', () => {
   assert.deepEqual(request, {
     target: { kind: 'daemonset', name: 'a.b' },
     connected: false,
+    oneClique: false,
     nodes: 18,
     timeoutMs: 90_000,
   });
@@ -25,6 +26,7 @@ test('wait refuses what it could only misread, and names the flag and the value'
     [undefined, { daemonset: 'plugin', driver: '' }, '--driver: ""'],
     [undefined, { daemonset: 'plugin', driverNamespace: 'gpu' }, '--driver-namespace: "gpu"'],
     [undefined, { daemonset: 'plugin', connected: true }, '--connected: '],
+    [undefined, { daemonset: 'plugin', oneClique: true }, '--one-clique: '],
     [undefined, { daemonset: '' }, '--daemonset: ""'],
     ...['', 'Job', 'a,b=c', 'default/job', 'a'.repeat(254)].map((name) => [name, {}, `DOMAIN: "${name.slice(0, 100)}`]),
     ...['', '0', '-1', '1.5', '1e3', '0x10', 'all'].map((nodes) => ['job', { nodes }, `--nodes: "${nodes}"`]),

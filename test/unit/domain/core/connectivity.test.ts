@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import fc from 'fast-check';
 import { connectivityOf } from '../../../../src/domain/core/connectivity.ts';
 import { membersOf } from '../../../../src/domain/core/members.ts';
+import { fc } from '../../../property/runs.ts';
 import { ago, domain, entry, pod, rack, report, vouching } from '../cluster-facts.ts';
 
 const judge = (parts) => {
@@ -35,7 +35,6 @@ test('a domain is Connected exactly when all have vouched for all, and Broken wh
         times('CONNECTED'),
       );
     }),
-    { numRuns: 500 },
   );
 });
 
@@ -43,13 +42,16 @@ test('what is no evidence gives Unknown, with the node and the reason', () => {
   const elsewhere = [{ node: 'b', address: '127.0.0.8', status: 'RECOVERING' }];
   for (const [more, reason] of [
     [{ report: undefined }, /no report.*Go daemon/],
-    [{ report: report('IMEXReady') }, /release 0\.1/],
+    [{ report: report('IMEXReady') }, /does not say to whom/],
     [{ report: vouching({}) }, /not yet confirmed a connection to b/],
     [{ report: vouching(TO_B, { connectionsUnknown: 'the query hangs' }) }, /the query hangs/],
     [{ report: vouching({}, { connected: elsewhere }) }, /not yet confirmed/],
     [{ report: vouching({}, { unconnected: elsewhere }) }, /not yet confirmed/],
     [{ report: vouching(TO_B, { reason: 'IMEXStarting' }) }, /older than the entry/],
-    [{ report: vouching(TO_B, { imexStartedAt: ago(60) }), startedAt: ago(30) }, /older than .* the container/],
+    [
+      { report: vouching(TO_B, { imexStartedAt: ago(60) }), startedAt: ago(30), restarts: 1 },
+      /older than .* the container/,
+    ],
     [{ ready: false, readySince: ago(1) }, /no Ready pod is behind/],
     [{ terminating: true }, /no Ready pod is behind/],
     [{ obstacle: { reason: 'Error', message: '', since: null } }, /no Ready pod is behind/],
@@ -64,12 +66,13 @@ test('what is no evidence gives Unknown, with the node and the reason', () => {
   assert.equal(said(judge({ cliqueEntries: [], pods: [] })), 'Unknown: there is no living member');
 });
 
-test('a daemon that has just turned Ready vouches before its first probe, but not after a failed one, nor for ever', () => {
-  const unready = (readyFor, unreadyFor) =>
-    withA({ report: vouching(TO_B, { since: ago(readyFor) }), ready: false, readySince: ago(unreadyFor) }).state;
-  assert.deepEqual(
-    [unready(3, 300), unready(8, 2), unready(13, 300), unready(-600, 300)],
-    ['Connected', 'Unknown', 'Unknown', 'Unknown'],
+test("an unready pod's report never vouches, and a Ready pod's does whatever the clocks say", () => {
+  const time = fc.integer({ min: -100_000, max: 100_000 }).map(ago);
+  fc.assert(
+    fc.property(fc.boolean(), time, time, time, time, (ready, since, imexStartedAt, startedAt, readySince) => {
+      const { state } = withA({ report: vouching(TO_B, { since, imexStartedAt }), ready, startedAt, readySince });
+      assert.equal(state, ready ? 'Connected' : 'Unknown');
+    }),
   );
 });
 
@@ -81,7 +84,7 @@ test('an address counts in any spelling, and a report of the running container c
     },
   });
   cliqueEntries[1].address = 'fd00::0001';
-  pods[0].startedAt = ago(30);
+  Object.assign(pods[0], { startedAt: ago(30), restarts: 1 });
   assert.equal(judge({ cliqueEntries, pods }).state, 'Connected');
 });
 
@@ -95,14 +98,6 @@ test('the word of one end breaks a link, keeps its direction, and stands while t
     const { state, broken } = withA({ report: written });
     assert.deepEqual([state, broken], ['Broken', [{ clique: 'x', from: 'a', to: 'b', status: 'VERSION_MISMATCH' }]]);
   }
-});
-
-test("release 0.1 calling every peer INVALID blames nobody, as it could not reach its own node's IMEX", () => {
-  const calling = (...nodes) => {
-    const unconnected = nodes.map((node) => ({ node, status: 'INVALID' }));
-    return judge(rack('x', ['a', 'b', 'c'], { spoil: { a: { report: report('IMEXReady', { unconnected }) } } })).state;
-  };
-  assert.deepEqual([calling('b', 'c'), calling('b')], ['Unknown', 'Broken']);
 });
 
 test("the dead, other cliques and nodes with no fabric are nobody's peers", () => {

@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import fc from 'fast-check';
 import { summarizeDomain } from '../../../../src/domain/core/summary.ts';
 import { REASONS } from '../../../../src/supervisor/core/health.ts';
-import { ago, domain, entry, pod, rack, report, vouching, workload } from '../cluster-facts.ts';
+import { fc } from '../../../property/runs.ts';
+import { ago, domain, entry, fault, job, pod, rack, report, vouching, workload } from '../cluster-facts.ts';
 
 const summary = (cliqueEntries, pods, more = {}) => summarizeDomain(domain({ cliqueEntries, pods, ...more }));
 const member = (ready, pods) => summary([entry('a', { ready })], pods).cliques[0].members[0];
@@ -41,27 +41,6 @@ test('no report makes a member look better or worse than its entry and pod', () 
       if (shown !== reason) return;
       assert.ok(['IMEXReady', 'NoClique'].includes(reason) ? entryReady && ready : !entryReady);
     }),
-    { numRuns: 500 },
-  );
-});
-
-test('a pair is named once, from its worse end, and only between members on the word of a live one', () => {
-  const entries = [entry('a'), entry('b'), entry('c'), entry('dead', { ready: false }), entry('far', { clique: 'y' })];
-  const pods = [
-    pod('a', missing('c', 'a', 'left', 'far')),
-    pod('b', missing('c')),
-    pod('c', missing('a')),
-    pod('dead', missing('a')),
-    pod('far'),
-  ];
-  const { unconnected, problems } = summary(entries, pods);
-  assert.deepEqual(
-    unconnected.map(({ nodes }) => nodes.join()),
-    ['a,c', 'b,c'],
-  );
-  assert.deepEqual(
-    problems.map(({ message }) => message),
-    ['c is not connected to a (RECOVERING), nor the other way', 'b is not connected to c (RECOVERING)'],
   );
 });
 
@@ -69,11 +48,11 @@ test('the verdict never calls an empty, short or doubtful domain Ready', () => {
   const two = [entry('a', { index: 0 }), entry('b', { index: 1 })];
   const pods = [pod('a'), pod('b')];
   for (const [given, verdict] of [
-    [summary(two, pods), 'Ready: 2 of 2 nodes Ready'],
-    [summary(two, [...pods, pod('c', { terminating: true }), pod('d', { clique: '' })]), 'Ready: 2 of 2 nodes Ready'],
-    [summary([], []), 'NotReady: no node has joined'],
-    [summary(two, pods, { deleting: true }), 'NotReady: the domain is being deleted'],
-    [summary(two, pods, { numNodes: 3 }), 'NotReady: 2 of 3 nodes Ready; 1 yet to join'],
+    [summary(two, pods), 'Ready: 2 of 2 nodes Ready;'],
+    [summary(two, [...pods, pod('c', { terminating: true })]), 'Ready: 2 of 2 nodes Ready'],
+    [summary([], []), 'NotReady: 0 of 1 node Ready; no node has joined'],
+    [summary(two, pods, { deleting: true }), 'NotReady: 2 of 2 nodes Ready; the domain is being deleted'],
+    [summary(two, pods, { numNodes: 3 }), 'NotReady: 2 of 3 nodes Ready; 1 of 3 nodes yet to join'],
     [
       summary(two, [...pods, pod('c', { report: report('WaitingForSlot') })]),
       'NotReady: 2 of 3 nodes Ready; waiting for c (WaitingForSlot)',
@@ -82,26 +61,15 @@ test('the verdict never calls an empty, short or doubtful domain Ready', () => {
       summary(two, [...pods, pod('c', { report: report('IMEXReady') })]),
       'NotReady: 2 of 3 nodes Ready; waiting for c (NotJoined)',
     ],
-    [summary(two, [pod('a')]), 'Degraded: every entry says Ready, but no Ready pod is behind the entry of b (NoPod)'],
-    [summary(two, [pod('a', missing('b')), pod('b')]), 'Degraded: 2 of 2 nodes Ready, but a is not connected to b'],
-    [summary(two, [pod('a'), pod('b', { image: 'go' })]), 'Degraded: 2 of 2 nodes Ready, but images differ'],
-    [summary([two[0], entry('b', { index: 0 })], pods), 'Degraded: 2 of 2 nodes Ready, but a, b share index 0'],
-    [
-      summary([...two, entry('a', { clique: 'y' })], pods),
-      'Degraded: 2 of 2 nodes Ready, but a is listed more than once',
-    ],
+    [summary(two, [pod('a')]), 'Degraded: 1 of 2 nodes Ready; waiting for b (NoPod)'],
+    [summary(two, [pod('a', missing('b')), pod('b')]), 'Degraded: 2 of 2 nodes Ready; a is not connected to b'],
+    [summary(two, [pod('a'), pod('b', { image: 'go' })]), 'Degraded: 2 of 2 nodes Ready; images differ'],
+    [summary([two[0], entry('b', { index: 0 })], pods), 'Degraded: 2 of 2 nodes Ready; a, b share index 0'],
+    [summary([...two, entry('a', { clique: 'y' })], pods), 'Degraded: 2 of 2 nodes Ready; a is listed more than once'],
   ]) {
-    const line = `${given.verdict.state}: ${given.verdict.message}`;
+    const line = `${given.verdict.state}: ${given.verdict.message.replace(/, in \d cliques?/, '')}`;
     assert.ok(line.startsWith(verdict), `${line} is not ${verdict}`);
   }
-});
-
-test('a broken link is told from the end that reports it', () => {
-  const told = (...broken) => summarizeDomain(domain(rack('x', ['a', 'b', 'c'], { broken }))).problems[0].message;
-  assert.equal(told('a b'), 'a is not connected to b (RECOVERING)');
-  assert.equal(told('b a'), 'b is not connected to a (RECOVERING)');
-  assert.equal(told('a b', 'b a'), 'a is not connected to b (RECOVERING), nor the other way');
-  assert.equal(told('a c', 'b c'), 'a, b are not connected to c (RECOVERING)');
 });
 
 test('a dead member is shown, and holds the verdict back only while the domain lacks its number', () => {
@@ -118,7 +86,10 @@ test('a dead member is shown, and holds the verdict back only while the domain l
   ]) {
     const { verdict, cliques, connectivity } = summary(cliqueEntries, pods, more);
     assert.deepEqual([verdict.state, connectivity], [state, 'Connected'], JSON.stringify(more));
-    assert.match(verdict.message, state === 'Ready' ? /^2 of 2 nodes Ready \(not counting the dead c\)/ : /c \(Dead\)/);
+    assert.match(
+      verdict.message,
+      state === 'Ready' ? /^2 of 2 nodes Ready, in 1 clique \(not counting the dead c\)/ : /c \(Dead\)/,
+    );
     assert.deepEqual([cliques[0].members[2].dead, cliques[0].members[2].reason], [true, 'Dead']);
   }
   const replaced = summary(cliqueEntries.slice(0, 2), pods);
@@ -128,12 +99,14 @@ test('a dead member is shown, and holds the verdict back only while the domain l
 test('a workload pod with no member makes the verdict NotReady, and is named once', () => {
   const { cliqueEntries, pods } = rack('x', ['a']);
   const verdictWith = (more, daemons = []) =>
-    summary(cliqueEntries, [...pods, ...daemons], { workloads: [workload('a'), workload('b', more)] }).verdict.message;
+    summary(cliqueEntries, [...pods, ...daemons], {
+      workloads: [workload('a'), workload('b', more)],
+    }).verdict.message.replace(', in 1 clique', '');
   assert.match(verdictWith({}), /^1 of 2 nodes Ready; waiting for b \(NoPod\);/);
   assert.match(verdictWith({}, [pod('b')]), /^1 of 2 nodes Ready; waiting for b \(NotJoined\);/);
-  assert.match(verdictWith({ node: '', scheduled: false }), /^1 of 2 nodes Ready; waiting for rank-b \(Pending\);/);
+  assert.match(verdictWith({ node: undefined }), /^1 of 2 nodes Ready; .* no node yet for rank-b;/);
   assert.match(verdictWith({ terminating: true }), /^1 of 1 node Ready;/);
-  assert.match(verdictWith({}, [pod('b', { clique: '' })]), /^1 of 1 node Ready;/);
+  assert.match(verdictWith({}, [pod('b', { clique: '' })]), /^2 of 2 nodes Ready; there is no clique on b/);
   const blind = summary(cliqueEntries, undefined, { workloads: [workload('b')] });
   assert.equal(blind.workloadsWithoutMember[0].reason, 'NoEntry');
 });
@@ -156,7 +129,8 @@ test('restarts of IMEX and of its container are counted, and named in a Ready ve
   assert.deepEqual([a.imexRestarts, a.history, go.imexRestarts], [3, history.slice(0, 1), null]);
   assert.deepEqual(verdict, {
     state: 'Ready',
-    message: '2 of 2 nodes Ready; IMEX has restarted on a; connectivity is Connected',
+    message:
+      '2 of 2 nodes Ready, in 2 cliques; no other node shares a clique with a, go; IMEX has restarted on a; connectivity is Connected',
   });
 });
 
@@ -174,4 +148,21 @@ test("a member's history has why its last container ended", () => {
     member.history.map(({ reason }) => reason),
     ['OOMKilled', 'IMEXReady'],
   );
+});
+
+test('a job that has ended is not idle, and its verdict names the node whose fault came first', () => {
+  const faults = [
+    fault('c', 'IMEXStopped', { lastSeen: ago(7200) }),
+    fault('b', 'IMEXExited', { ended: ago(50) }),
+    fault('a', 'PeerUnconnected', { culprit: null, peers: ['b'], lastSeen: ago(40) }),
+  ];
+  const ended = summary([], [], { ...job([workload('a', { ended: true })]), faults });
+  assert.deepEqual([ended.idle, ended.faults], [false, faults.slice(1)]);
+  assert.match(ended.verdict.message, /no pod that is pending or running; the last fault was IMEXExited on b, at 20/);
+  assert.match(summary([], [], { workloads: [], faults }).verdict.message, /^no pod uses .*IMEXExited on b/);
+});
+
+test("a running job has the faults that involve its own nodes, and not its neighbour's", () => {
+  const faults = [fault('x', 'IMEXExited'), fault('x', 'PeerUnconnected', { peers: ['a'] }), fault('a', 'IMEXExited')];
+  assert.deepEqual(summary([], [], { ...job([workload('a')]), faults }).faults, faults.slice(1));
 });

@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import fc from 'fast-check';
-import { rolloutGate } from '../../../../src/domain/core/rollout-gate.ts';
+import { rolloutReadiness } from '../../../../src/domain/core/rollout.ts';
 import { selects, whyUnusable } from '../../../../src/domain/core/usable-nodes.ts';
+import { fc } from '../../../property/runs.ts';
 import { node, pod } from '../cluster-facts.ts';
 
 const rollout = (more = {}) => ({
@@ -79,8 +79,8 @@ test('a taint makes a node unusable unless the template or the DaemonSet control
   assert.equal(whyUnusable(tolerating({ operator: 'Exists' }), node('a', { cordoned: true })).reason, 'Cordoned');
 });
 
-test('each thing that is lacking shuts the gate, under its own reason', () => {
-  assert.equal(rolloutGate(rollout(), undefined).open, true);
+test('each thing that is lacking keeps it from being ready, under its own reason', () => {
+  assert.equal(rolloutReadiness(rollout(), undefined).ready, true);
   const newer = { name: 'new', createdAt: '2021-01-01T00:00:00Z', ready: false };
   for (const [spoiled, reasons] of [
     [{ nodes: [], pods: [], desired: 0, updated: 0 }, ['TooFewNodes', 'TooFewDesired']],
@@ -94,8 +94,8 @@ test('each thing that is lacking shuts the gate, under its own reason', () => {
     [{ nodes: [node('a', { ready: 'Unknown' })] }, ['NodeNotReady']],
     [{ slices: { driver: 'gpu', nodes: new Set(['b']) } }, ['NoResourceSlice']],
   ]) {
-    const { open, missing } = rolloutGate(rollout(spoiled), undefined);
-    assert.deepEqual([open, missing.map(({ reason }) => reason)], [false, reasons]);
+    const { ready, missing } = rolloutReadiness(rollout(spoiled), undefined);
+    assert.deepEqual([ready, missing.map(({ reason }) => reason)], [false, reasons]);
   }
 });
 
@@ -108,7 +108,7 @@ test('only usable nodes that have both a Ready pod and a slice count, and every 
   fc.assert(
     fc.property(nodes, fc.option(fc.integer({ min: 1, max: 4 }), { nil: undefined }), (drawn, asked) => {
       const all = drawn.map((facts, at) => ({ ...facts, name: `n${at}` }));
-      const gate = rolloutGate(
+      const result = rolloutReadiness(
         rollout({
           desired: 5,
           updated: 5,
@@ -121,12 +121,11 @@ test('only usable nodes that have both a Ready pod and a slice count, and every 
       );
       const usable = all.filter((n) => n.selected && n.schedulable);
       const lagging = usable.filter((n) => !(n.pods && n.ready && n.slice)).map((n) => n.name);
-      assert.equal(gate.open, usable.length - lagging.length >= (asked ?? Math.max(usable.length, 1)));
+      assert.equal(result.ready, usable.length - lagging.length >= (asked ?? Math.max(usable.length, 1)));
       assert.deepEqual(
-        gate.missing.flatMap((finding) => finding.node ?? []),
-        gate.open ? [] : lagging,
+        result.missing.flatMap((finding) => finding.node ?? []),
+        result.ready ? [] : lagging,
       );
     }),
-    { numRuns: 1000 },
   );
 });

@@ -1,7 +1,7 @@
 import { currentPod, podTrouble, type PodFacts } from '../../cluster/core/pod.ts';
 import { compareText, groupBy } from '../../text/grouping.ts';
 import { counted } from '../../text/printable.ts';
-import { expectedCount, closedGate, type Finding, type Gate } from './gate.ts';
+import { notReady, type ExpectedCount, type Missing, type Readiness } from './readiness.ts';
 import { outageTaint, selects, whyUnusable, type NodeFacts, type Scheduling } from './usable-nodes.ts';
 
 /** A DaemonSet and what belongs to it. */
@@ -21,16 +21,13 @@ export interface Rollout {
   slices: { driver: string; nodes: ReadonlySet<string> } | undefined;
 }
 
-/** Open when the DaemonSet has finished updating, and enough usable nodes each have its pod Ready, and a slice. */
-export function rolloutGate(rollout: Rollout | undefined, asked: number | undefined): Gate {
-  if (!rollout) {
-    const expected = asked === undefined ? null : expectedCount(asked, { kind: 'daemonset', usable: 0 });
-    return closedGate(expected, 'NotFound', 'the DaemonSet does not exist');
-  }
+/** Ready when the DaemonSet has finished updating, and enough usable nodes each have its pod Ready, and a slice. */
+export function rolloutReadiness(rollout: Rollout | undefined, asked: number | undefined): Readiness {
+  if (!rollout) return notReady(asked, [{ node: null, reason: 'NotFound', message: 'the DaemonSet does not exist' }]);
   const podsByNode = groupBy(rollout.pods, ({ node }) => node);
   const selected = rollout.nodes.filter((node) => selects(rollout.scheduling, node));
-  const excluded: Finding[] = [];
-  const lagging: Finding[] = [];
+  const excluded: Missing[] = [];
+  const lagging: Missing[] = [];
   for (const node of selected.sort((a, b) => compareText(a.name, b.name))) {
     const unusable = whyUnusable(rollout.scheduling, node);
     const why = unusable ?? whyLagging(node, podsByNode.get(node.name) ?? [], rollout.slices);
@@ -39,15 +36,21 @@ export function rolloutGate(rollout: Rollout | undefined, asked: number | undefi
 
   const usable = selected.length - excluded.length;
   const readyNodes = usable - lagging.length;
-  const expected = expectedCount(asked, { kind: 'daemonset', usable });
+  const expected = expectedCount(asked, usable);
   const overall = overallFindings(rollout, expected.count, usable);
-  const open = overall.length === 0 && readyNodes >= expected.count;
-  return { open, expected, readyNodes, connectivity: null, missing: open ? [] : [...overall, ...lagging], excluded };
+  const ready = overall.length === 0 && readyNodes >= expected.count;
+  const missing = ready ? [] : [...overall, ...lagging];
+  return { ready, expected, readyNodes, cliques: null, connectivity: null, missing, excluded, notes: [] };
 }
 
-function overallFindings(rollout: Rollout, expected: number, usable: number): Finding[] {
+function expectedCount(asked: number | undefined, usable: number): ExpectedCount {
+  if (asked !== undefined) return { count: asked, source: '--nodes' };
+  return usable > 0 ? { count: usable, source: 'usable nodes' } : { count: 1, source: 'minimum' };
+}
+
+function overallFindings(rollout: Rollout, expected: number, usable: number): Missing[] {
   const { generation, observedGeneration, desired, updated } = rollout;
-  const findings: Finding[] = [];
+  const findings: Missing[] = [];
   const add = (reason: string, message: string): void => void findings.push({ node: null, reason, message });
   if (rollout.deleting) add('Deleting', 'the DaemonSet is being deleted');
   if (usable < expected) add('TooFewNodes', `the DaemonSet has ${counted(usable, 'usable node')}, not ${expected}`);
@@ -68,7 +71,7 @@ function whyLagging(
   node: NodeFacts,
   pods: readonly PodFacts[],
   slices: Rollout['slices'],
-): Omit<Finding, 'node'> | undefined {
+): Omit<Missing, 'node'> | undefined {
   // A dead node's pod goes on saying Ready until the node controller gets round to it.
   if (node.ready === 'False' || node.ready === 'Unknown') {
     return { reason: 'NodeNotReady', message: `the node is ${node.ready === 'False' ? 'not ready' : 'unreachable'}` };
@@ -82,7 +85,7 @@ function whatIsLacking(
   pods: readonly PodFacts[],
   slices: Rollout['slices'],
   node: string,
-): Omit<Finding, 'node'> | undefined {
+): Omit<Missing, 'node'> | undefined {
   // In a surge the old pod is still Ready beside the new one, and only the new one counts.
   const pod = currentPod(pods);
   if (!pod) return { reason: 'NoPod', message: 'no pod of the DaemonSet' };

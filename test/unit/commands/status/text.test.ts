@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { domainLines } from '../../../../src/commands/status/domain-text.ts';
+import { domainLines } from '../../../../src/commands/status/text.ts';
 import { summarizeDomain } from '../../../../src/domain/core/summary.ts';
 import { ago, cutOff, domain, NOW, rack, report } from '../../domain/cluster-facts.ts';
 
@@ -24,30 +24,32 @@ function troubled(id, nodes) {
   return parts;
 }
 
-test('36 nodes with two faults fit 100 by 30, with the faults first and their causes whole', () => {
-  const lines = linesOf([troubled(1, LEFT), troubled(2, RIGHT)], { width: 100 });
+test('36 nodes with two faults fit 110 by 40, with the faults first and their causes whole', () => {
+  const lines = linesOf([troubled(1, LEFT), troubled(2, RIGHT)], { width: 110 });
   const shown = lines.join('\n');
-  assert.ok(lines.length < 30 && lines.every((line) => line.length <= 100), shown);
-  assert.match(lines[2], /rack1-compute-tray-27 .*NotReady +IMEXExited/);
-  assert.equal(shown.match(/NV_ERR_IN_USE$/gm).length, 2);
-  assert.equal(shown.match(/5 restarts; .*IMEXExited 50s ago$/gm).length, 2);
-  assert.equal(shown.match(/17 members Ready, peers 16\/17/g).length, 2);
+  assert.ok(lines.length < 40 && lines.every((line) => line.length <= 110), shown);
+  assert.match(lines[2], /rack1-compute-tray-27 .*NotReady +IMEXExited .* 5$/);
+  assert.equal(shown.split('Problems')[1].match(/NV_ERR_IN_USE$/gm).length, 2);
+  assert.equal(shown.match(/Read IMEX's last error/g).length, 1);
+  assert.equal(shown.match(/17 members with no known fault/g).length, 2);
 });
 
 test('a troubled clique comes first, and many healthy ones take one line', () => {
   const healthy = [1, 2, 3, 4, 5].map((id) => rack(`0.${id}`, trays(`spare${id}`)));
   const lines = linesOf([...healthy, troubled(1, LEFT)], { width: 100 });
   assert.match(lines[0], /^Clique 6a13/);
-  assert.match(lines.join('\n'), /^5 cliques with no fault\n +90 members Ready, peers 17\/17/m);
+  assert.match(lines.join('\n'), /^5 other cliques\n +90 members with no known fault/m);
 });
 
-test('a pipe gets every member and the history, and --problems only the faults', () => {
+test('a pipe gets every member and the whole history, and --problems only the faults', () => {
   const racks = [troubled(1, LEFT), rack('y', RIGHT)];
   const listed = (style) => linesOf(racks, style).flatMap((line) => /^ +(\S+) +\d+ +127/.exec(line)?.[1] ?? []);
-  assert.deepEqual(listed({}), [...LEFT, ...RIGHT]);
-  assert.match(
-    linesOf(racks, {}).join('\n'),
-    /^History\n.*\n.*tray-27 +2020-05-31T23:58:30.000Z +IMEXExited .*IN_USE$/m,
-  );
+  assert.deepEqual(listed({}), [LEFT[17], ...LEFT.slice(0, 17), ...RIGHT]);
+  assert.match(linesOf(racks, {}).join('\n'), /^History\n.*\n.*tray-27 +2020-05-31T23:58:30Z +IMEXExited .*IN_USE$/m);
   for (const width of [undefined, 100]) assert.deepEqual(listed({ width, problemsOnly: true }), [LEFT[17]]);
+});
+
+test('where nothing needs to wrap or fold, a terminal and a pipe get the same lines', () => {
+  const racks = [rack('x', ['a', 'b', 'c'], { broken: ['b c'] })];
+  assert.deepEqual(linesOf(racks, { width: 200 }), linesOf(racks, {}));
 });
