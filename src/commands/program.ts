@@ -1,6 +1,6 @@
+import { constants, writeFileSync } from 'node:fs';
 import { Command, CommanderError } from 'commander';
 import { addSettingFlags, type GivenSettings } from '../settings/catalogue.ts';
-import { writeTerminationLog } from '../supervisor/termination-log.ts';
 import { InputError } from '../text/input-error.ts';
 import { messageOf, printable } from '../text/printable.ts';
 import { VERSION } from '../version.ts';
@@ -49,4 +49,13 @@ function exitWithError(error: unknown): never {
   console.error(line);
   if (process.argv.includes('run')) writeTerminationLog(line);
   process.exit(isUsage || error instanceof InputError ? EXIT_USAGE : EXIT_FAILURE);
+}
+
+/** The kubelet mounts this file, and shows its content in the pod's status. Elsewhere it must not be created. */
+function writeTerminationLog(line: string): void {
+  try {
+    writeFileSync('/dev/termination-log', `${line}\n`, { flag: constants.O_WRONLY | constants.O_TRUNC } as object);
+  } catch {
+    // Not in a pod.
+  }
 }
