@@ -1,27 +1,26 @@
-{{- with .Values.canary.namespaces }}
+{{- $api := include "daemon.policyApi" . }}
+{{- with and .Values.policy.enabled $api (include "daemon.canaryNamespaces" . | fromJsonArray) }}
 {{- $name := print (include "daemon.name" $) ".canary" }}
-{{- $objects := include "daemon.policy" $ | fromJsonArray }}
-{{- $policy := first $objects }}
 {{- $kind := dict "apiVersion" "resource.nvidia.com/v1beta1" "kind" "ComputeDomain" }}
 
 {{- /*
 A DaemonSet is in the driver's namespace, and knows its domain by UID alone. So each domain of a listed namespace is a
-parameter, and the policy acts for the one with that UID. The selector is the policy's own, because a policy whose
-kind of parameter is unknown refuses all that it selects.
+parameter, and the policy acts for the one with that UID. The webhook needs none of this: it asks the API server.
 */}}
-{{- $_ := set $policy.spec "paramKind" $kind }}
-{{- $_ := set $policy.spec.matchConstraints "objectSelector" (index $objects 1).spec.matchResources.objectSelector }}
-{{- $_ := set (first $policy.spec.matchConstraints.resourceRules) "operations" (list "CREATE") }}
-{{- $same := "object.metadata.labels['resource.nvidia.com/computeDomain'] == params.metadata.uid" }}
-{{- $_ := set $policy.spec "matchConditions" (append $policy.spec.matchConditions (dict "name" "is-of-this-domain" "expression" $same)) }}
-{{- include "daemon.print" (list $ $policy (dict "name" $name)) }}
+---
+apiVersion: {{ $api }}
+kind: MutatingAdmissionPolicy
+{{ include "daemon.metadata" (dict "root" $ "name" $name) }}
+spec:
+  paramKind: {{ toJson $kind }}
+  {{- include "daemon.policySpec" (list $ "domain") | nindent 2 }}
+    - name: is-of-this-domain
+      expression: object.metadata.labels['resource.nvidia.com/computeDomain'] == params.metadata.uid
 {{- range . }}
 ---
-apiVersion: {{ $policy.apiVersion }}
+apiVersion: {{ $api }}
 kind: MutatingAdmissionPolicyBinding
-metadata:
-  name: {{ $name }}.{{ . }}
-  labels: {{- include "daemon.labels" $ | nindent 4 }}
+{{ include "daemon.metadata" (dict "root" $ "name" (print $name "." .)) }}
 spec:
   policyName: {{ $name }}
   paramRef: { namespace: {{ quote . }}, selector: {}, parameterNotFoundAction: Allow }
@@ -34,11 +33,9 @@ marks that update once the cache has the domain, and another refuses it without 
 */}}
 {{- $gate := print $name "-gate" }}
 ---
-apiVersion: {{ $policy.apiVersion }}
+apiVersion: {{ $api }}
 kind: MutatingAdmissionPolicy
-metadata:
-  name: {{ $gate }}
-  labels: {{- include "daemon.labels" $ | nindent 4 }}
+{{ include "daemon.metadata" (dict "root" $ "name" $gate) }}
 spec:
   paramKind: {{ toJson $kind }}
   {{- include "daemon.finalizerUpdates" . | nindent 2 }}
@@ -53,20 +50,16 @@ spec:
           (has(object.metadata.annotations) ? [] : [JSONPatch{op: 'add', path: '/metadata/annotations', value: {}}]) +
           [JSONPatch{op: 'add', path: '/metadata/annotations/compute-domain-daemon~1canary', value: params.metadata.uid}]
 ---
-apiVersion: {{ $policy.apiVersion }}
+apiVersion: {{ $api }}
 kind: MutatingAdmissionPolicyBinding
-metadata:
-  name: {{ $gate }}
-  labels: {{- include "daemon.labels" $ | nindent 4 }}
+{{ include "daemon.metadata" (dict "root" $ "name" $gate) }}
 spec:
   policyName: {{ $gate }}
   paramRef: { selector: {}, parameterNotFoundAction: Allow }
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
-metadata:
-  name: {{ $gate }}
-  labels: {{- include "daemon.labels" $ | nindent 4 }}
+{{ include "daemon.metadata" (dict "root" $ "name" $gate) }}
 spec:
   {{- include "daemon.finalizerUpdates" . | nindent 2 }}
   failurePolicy: Fail
@@ -76,9 +69,7 @@ spec:
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
-metadata:
-  name: {{ $gate }}
-  labels: {{- include "daemon.labels" $ | nindent 4 }}
+{{ include "daemon.metadata" (dict "root" $ "name" $gate) }}
 spec:
   policyName: {{ $gate }}
   validationActions: [Deny]

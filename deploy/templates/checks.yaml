@@ -3,21 +3,18 @@
   {{- fail "image is not set: build the Dockerfile, push it, and add --set image=REPOSITORY:TAG" }}
 {{- end }}
 
+{{- if not (hasKey .Values "webhook") }}
+  {{- fail "--reuse-values leaves out the defaults that this version of the chart adds: use --reset-then-reuse-values" }}
+{{- end }}
+
 {{- if not .Values.policy.enabled }}
   {{- $values := dict "settings" .Values.settings "resources" .Values.resources "priorityClassName" .Values.priorityClassName
     "mtls.secretName" .Values.mtls.secretName "canary.namespaces" .Values.canary.namespaces }}
   {{- range $name, $value := $values }}
     {{- if $value }}
-      {{- fail (printf "%s is %s, which only the admission policy can apply: leave it out, or set policy.enabled=true" $name (toJson $value)) }}
+      {{- fail (printf "%s is %s, which cannot reach a daemon with policy.enabled=false: leave it out, or set policy.enabled=true" $name (toJson $value)) }}
     {{- end }}
   {{- end }}
-{{- else if not (include "daemon.policyApi" .) }}
-  {{- fail (print
-    "this cluster (" .Capabilities.KubeVersion.Version ") serves no MutatingAdmissionPolicy in v1 or v1beta1, so the chart cannot set the daemon's image. "
-    "On Kubernetes 1.34 and 1.35, give kube-apiserver --feature-gates=MutatingAdmissionPolicy=true --runtime-config=admissionregistration.k8s.io/v1beta1=true. "
-    "Or upgrade the driver's release with the post-renderer deploy/controller-image/post-render.sh (see docs/deploy.md), "
-    "and install this chart with --set policy.enabled=false for the rest."
-  ) }}
 {{- end }}
 
 {{- define "daemon.amount" }}

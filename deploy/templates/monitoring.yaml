@@ -1,10 +1,24 @@
 {{- if and .Values.monitoring.enabled (include "daemon.hasPrometheusOperator" .) }}
-{{- $metadata := dict "namespace" .Release.Namespace "labels" .Values.monitoring.labels }}
-{{- range $path, $_ := .Files.Glob "monitoring/*.yaml" }}
-  {{- $runbook := print `"runbook_url":` (toJson $.Values.monitoring.runbookUrl | trimSuffix `"`) }}
-  {{- range include "daemon.read" (list $ $path) | replace `"runbook_url":"docs/runbook.md` $runbook | fromJsonArray }}
-    {{- include "daemon.print" (list $ . $metadata) }}
+{{- $labels := include "daemon.labels" . | fromYaml | merge (deepCopy .Values.monitoring.labels) }}
+{{- $runbook := include "daemon.runbookUrl" . }}
+{{- range $path := list "monitoring/pod-monitor.yaml" "monitoring/rules.yaml" }}
+  {{- $object := $.Files.Get $path | fromYaml }}
+  {{- with $object.Error }}{{ fail (printf "%s is not YAML: %s" $path .) }}{{ end }}
+  {{- $_ := mergeOverwrite $object.metadata (dict "namespace" $.Release.Namespace "labels" $labels) }}
+  {{- /* The rules link to a page by its path in the repository, which no browser could open. */}}
+  {{- range $object.spec.groups }}
+    {{- range .rules }}
+      {{- if (.annotations).runbook_url }}
+        {{- if $runbook }}
+          {{- $_ := set .annotations "runbook_url" (print $runbook (regexFind "#.*" .annotations.runbook_url)) }}
+        {{- else }}
+          {{- $_ := unset .annotations "runbook_url" }}
+        {{- end }}
+      {{- end }}
+    {{- end }}
   {{- end }}
+---
+{{ toYaml $object }}
 {{- end }}
 ---
 apiVersion: v1
@@ -17,4 +31,8 @@ metadata:
     grafana_dashboard: '1'
 data:
   compute-domain-daemon.json: {{ .Files.Get "monitoring/dashboard.json" | toJson }}
+{{- end }}
+
+{{- define "daemon.runbookUrl" }}
+  {{- regexFind "^https?://.+" .Values.monitoring.runbookUrl }}
 {{- end }}

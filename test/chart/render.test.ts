@@ -1,8 +1,9 @@
 // The chart with no cluster: its schema, and what it makes for clusters that the tests cannot start.
 import assert from 'node:assert/strict';
-import { readdirSync } from 'node:fs';
+import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { execa } from 'execa';
 import { parse } from 'yaml';
 import schema from '../../deploy/values.schema.json' with { type: 'json' };
 import manifest from '../../package.json' with { type: 'json' };
@@ -19,19 +20,17 @@ const EVERYTHING = {
   mtls: { secretName: 'tls' },
   canary: { namespaces: ['team-a'] },
   readers: { namespaces: ['team-a'] },
-  networkPolicy: { enabled: true },
 };
 const ofKind = (objects, kind) => objects.filter((object) => object.kind === kind);
 
-test('the chart has the version of the package, and docs/deploy.md explains each of its values', () => {
+test('the chart has the version of the package, and docs/kubernetes.md explains each of its values', () => {
   const { version, appVersion } = parse(projectFile('deploy/Chart.yaml'));
-  const plugin = parse(projectFile('deploy/controller-image/plugin.yaml'));
-  assert.deepEqual([version, appVersion, plugin.version], Array(3).fill(manifest.version));
+  assert.deepEqual([version, appVersion], [manifest.version, manifest.version]);
 
   const names = Object.entries(parse(projectFile('deploy/values.yaml'))).flatMap(([name, value]) =>
-    Object.keys(value).length > 0 ? Object.keys(value).map((key) => `${name}.${key}`) : name,
+    !Array.isArray(value) && Object.keys(value).length > 0 ? Object.keys(value).map((key) => `${name}.${key}`) : name,
   );
-  const page = projectFile('docs/deploy.md');
+  const page = projectFile('docs/kubernetes.md');
   assert.deepEqual(
     [...names, ...OFFERED].filter((name) => !page.includes(`\`${name}\``)),
     [],
@@ -49,32 +48,65 @@ test('both Helms lint it, and make the same objects of the folder and of its pac
   assert.deepEqual(new Set(objectsIn(stdout)), new Set(expected));
 });
 
-test('the policies come in the newest version that is served, or else that the version of Kubernetes has', async () => {
+test('it uses the newest policy that is served or that Kubernetes has by default, and else the webhook', async () => {
   const served = (...versions) =>
     versions.map((version) => `--api-versions=admissionregistration.k8s.io/${version}/MutatingAdmissionPolicy`);
   const cases = [
-    [served('v1beta1', 'v1alpha1'), 'v1beta1'],
-    [served('v1', 'v1beta1'), 'v1'],
-    [['--kube-version=1.35.2'], 'v1beta1'],
-    [['--kube-version=v1.36.0-gke.1'], 'v1'],
+    [served('v1beta1', 'v1alpha1'), 'Policy v1beta1'],
+    [served('v1', 'v1beta1'), 'Policy v1'],
+    [['--kube-version=v1.36.0-gke.1'], 'Policy v1'],
+    [['--kube-version=1.35.2'], 'Webhook v1'],
+    [[...served('v1alpha1'), '--api-versions=apps/v1/DaemonSet'], 'Webhook v1'],
   ];
-  for (const [flags, version] of cases) {
-    const policies = (await helm4.render(EVERYTHING, ...flags)).filter(({ kind }) => kind.startsWith('Mutating'));
-    assert.deepEqual([...new Set(policies.map(({ apiVersion }) => apiVersion.split('/')[1]))], [version]);
+  for (const [flags, expected] of cases) {
+    const mutating = (await helm4.render(EVERYTHING, ...flags)).filter(({ kind }) => kind.startsWith('Mutating'));
+    const kinds = mutating.map(({ kind, apiVersion }) => `${/Policy|Webhook/.exec(kind)} ${apiVersion.split('/')[1]}`);
+    assert.deepEqual([...new Set(kinds)], [expected]);
   }
-  const alphaAlone = helm4.render({}, ...served('v1alpha1'), '--api-versions=apps/v1/DaemonSet');
-  await assert.rejects(alphaAlone, { stderr: /post-render\.sh/ });
 });
 
-test('on OpenShift the daemons may be root, and the pre-pull pod takes the user that it is given', async () => {
+test('another priority class gets no default requests and no reserved room, since it may preempt the job', async () => {
+  const objects = await helm4.render({ priorityClassName: 'system-node-critical' });
+  assert.doesNotMatch(ofKind(objects, 'ConfigMap')[0].data['changes.json'], /"(cpu|memory)"/);
+  assert.deepEqual(
+    ofKind(objects, 'DaemonSet').map(({ metadata }) => metadata.name),
+    ['compute-domain-daemon-pre-pull'],
+  );
+});
+
+test('under an image that lacks their flags, readiness and liveness are those of plain check', async () => {
+  const changes = JSON.parse(ofKind(await helm4.render(), 'ConfigMap')[0].data['changes.json']);
+  const probes = Object.assign({}, ...changes.forEveryDaemon.map(({ set }) => set));
+  const folder = temporaryFolder('probe');
+  // The first exit code is for a flag, where 2 says that it is unknown.
+  writeFileSync(join(folder, 'compute-domain-daemon'), '#!/bin/sh\n[ $# = 1 ] && exit "$PLAIN"\nexit "$FLAG"\n', {
+    mode: 0o755,
+  });
+  for (const { exec } of [probes.readinessProbe, probes.livenessProbe]) {
+    for (const [FLAG, PLAIN, passes] of [
+      ['0', '1', true],
+      ['1', '0', false],
+      ['2', '0', true],
+      ['2', '1', false],
+    ]) {
+      const env = { FLAG, PLAIN, PATH: `${folder}:${process.env.PATH}` };
+      const { failed } = await execa(exec.command[0], exec.command.slice(1), { env, reject: false });
+      assert.equal(!failed, passes, `${FLAG} ${PLAIN}`);
+    }
+  }
+});
+
+test('on OpenShift the daemons may be root but get no capability, and the pre-pull pod takes the user that it is given', async () => {
   const objects = await helm4.render({}, '--api-versions=security.openshift.io/v1');
   const { securityContext } = ofKind(objects, 'DaemonSet')[0].spec.template.spec;
   assert.deepEqual([securityContext.runAsNonRoot, securityContext.runAsUser], [true, undefined]);
+  const changes = ofKind(objects, 'ConfigMap')[0].data['changes.json'];
+  assert.doesNotMatch(changes, /SYS_RESOURCE/);
   const [role, binding] = objects.filter(({ metadata }) => metadata.name.endsWith('-anyuid'));
   assert.deepEqual(role.rules[0].resourceNames, ['anyuid']);
   assert.deepEqual(
     binding.subjects.map(({ name }) => name),
-    ofKind(objects, 'ServiceAccount').map(({ metadata }) => metadata.name),
+    ['compute-domain-daemon-clique', 'compute-domain-daemon-status'],
   );
 });
 
@@ -104,6 +136,7 @@ test('the chart takes a value of a setting exactly if the daemon does, and names
   const samples = {
     DEAD_MEMBER_TIMEOUT: durations,
     IMEX_UNRESPONSIVE_TIMEOUT: ['4m', '4 m'],
+    MESH_GATE: [true, 'false'],
     PEER_NAMES: ['scoped', 'plain', 'listed', 'Plain'],
     IMEX_SET: [
       'A=1, B = x=y ,',
@@ -147,7 +180,8 @@ test('a mistake in the values is refused by its name, under both Helms', async (
     [{ resources: { limits: { memory: '512MB' } } }, /memory.*512MB/],
     [{ resources: { requests: { memory: '1Gi' }, limits: { memory: '1000Mi' } } }, /requests.memory is 1Gi.*1000Mi/],
     [{ resources: { requests: { cpu: 0.5 }, limits: { cpu: '499m' } } }, /requests.cpu is 0.5.*499m/],
-    [{ policy: { enabled: false }, mtls: { secretName: 'tls' } }, /mtls.secretName.*only the admission policy/],
+    [{ webhook: null }, /use --reset-then-reuse-values/],
+    [{ policy: { enabled: false }, mtls: { secretName: 'tls' } }, /mtls.secretName.*policy.enabled=false/],
   ];
   for (const [values, stderr] of mistakes) {
     await Promise.all([helm3, helm4].map((helm) => assert.rejects(helm.render(values), { stderr })));

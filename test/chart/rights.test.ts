@@ -8,32 +8,33 @@ import { startCluster } from '../../sim/cluster/cluster.ts';
 import { CLIQUES, PODS } from '../../sim/cluster/objects.ts';
 import { Api } from '../../sim/control-plane/api.ts';
 import { CLIQUE_LABEL, DOMAIN_LABEL, DRIVER_NAMESPACE } from '../../sim/control-plane/driver.ts';
-import { writeKubeconfig } from '../../sim/control-plane/kubeconfig.ts';
 import { until } from '../../sim/until.ts';
 import { STATIC_LABEL } from '../cluster/deploy/driver-objects.ts';
-import { CHECKOUT, documented, IMAGE, shell, WITH_POLICIES } from '../cluster/deploy/operator-shell.ts';
+import { CHECKOUT, IMAGE, WITH_POLICIES } from '../cluster/deploy/operator-shell.ts';
 import { giveClaim, putClaimInPodSpecs } from '../cluster/reports/claims.ts';
-import { createDaemonSet, startDaemons, tokenOf, untilImage } from './driver.ts';
+import { createDaemonSet, kubeconfigOf, startDaemons, tokenOf, tokenOnNode, untilImage } from './driver.ts';
 import { openHelm } from './helm.ts';
 
 const VALUES = { readers: { namespaces: ['team-a', 'team-b'] } };
 const clients: Api[] = [];
 let cluster, plane, helm;
 
-async function clientOf(account, namespace?) {
-  clients.push(new Api(plane.server, readFileSync(plane.caFile, 'utf8'), await tokenOf(plane, account, namespace)));
+function clientWith(token) {
+  clients.push(new Api(plane.server, readFileSync(plane.caFile, 'utf8'), token));
   return clients.at(-1);
 }
+
+const clientOf = async (account, namespace?) => clientWith(await tokenOf(plane, account, namespace));
 
 /** By the API server's own account of them, without those that every user has. */
 async function rightsOf(client, namespace) {
   const path = '/apis/authorization.k8s.io/v1/selfsubjectrulesreviews';
   const { status } = await client.request('POST', path, { spec: { namespace } });
   assert.equal(status.incomplete, false);
-  return status.resourceRules
-    .flatMap(({ resources, verbs }) => resources.map((resource) => `${resource}: ${verbs.join(' ')}`))
-    .filter((right) => !right.startsWith('selfsubject'))
-    .sort();
+  const rights = status.resourceRules.flatMap(({ resources, verbs }) =>
+    resources.map((resource) => `${resource}: ${verbs.join(' ')}`),
+  );
+  return [...new Set(rights)].filter((right) => !right.startsWith('selfsubject')).sort();
 }
 
 const createPod = (name, labels, path = PODS) =>
@@ -56,23 +57,26 @@ after(async () => {
 });
 
 describe('a daemon', () => {
-  const OPTIONAL = [
-    'events: create patch',
+  const EVERYWHERE = ['computedomains: get', 'events: create patch', 'nodes: patch'];
+  const OF_CLAIMS = [
     'resourceclaims/driver: associated-node:patch associated-node:update',
     'resourceclaims/status: patch',
     'resourceclaims: list watch',
   ];
-  const CLIQUE = ['computedomaincliques: list watch create patch', 'pods: list watch patch'];
+  const CLIQUE = ['computedomaincliques: get list watch create patch', 'pods: get list watch patch'];
   const STATUS = ['computedomains/status: patch', 'computedomains: list watch'];
   let daemon;
   before(async () => (daemon = await clientOf('compute-domain-daemon-clique')));
 
-  test("has no right outside the driver's namespace, unless its list is the domain's status", async () => {
-    assert.deepEqual(await rightsOf(daemon, DRIVER_NAMESPACE), [...CLIQUE, ...OPTIONAL].sort());
-    assert.deepEqual(await rightsOf(daemon, 'team-a'), []);
+  test('has these rights, and no others', async () => {
+    assert.deepEqual(await rightsOf(daemon, DRIVER_NAMESPACE), [...CLIQUE, ...OF_CLAIMS, ...EVERYWHERE].sort());
+    assert.deepEqual(await rightsOf(daemon, 'team-a'), EVERYWHERE);
     const ofStatus = await clientOf('compute-domain-daemon-status');
-    assert.deepEqual(await rightsOf(ofStatus, DRIVER_NAMESPACE), [...STATUS, CLIQUE[1], ...OPTIONAL].sort());
-    assert.deepEqual(await rightsOf(ofStatus, 'team-a'), STATUS);
+    assert.deepEqual(
+      await rightsOf(ofStatus, DRIVER_NAMESPACE),
+      [...STATUS, CLIQUE[1], ...OF_CLAIMS, ...EVERYWHERE].sort(),
+    );
+    assert.deepEqual(await rightsOf(ofStatus, 'team-a'), [...STATUS, ...EVERYWHERE].sort());
 
     await createPod('tenant', {}, '/api/v1/namespaces/team-a/pods');
     const refused = [
@@ -112,6 +116,53 @@ describe('a daemon', () => {
     }
   });
 
+  test('may write the history of its own Node, and nothing else of any Node', async () => {
+    const FAULTS = 'compute-domain-daemon/faults';
+    for (const name of ['own', 'other']) {
+      const metadata = { name, labels: { rack: 'r1' }, annotations: { note: 'kept' } };
+      await plane.request('POST', '/api/v1/nodes', { metadata });
+    }
+    const onOwn = clientWith(await tokenOnNode(plane, 'compute-domain-daemon-clique', 'own'));
+    const patch = (node, body, client = onOwn) => client.request('PATCH', `/api/v1/nodes/${node}`, body);
+    const history = (text) => ({ metadata: { annotations: { [FAULTS]: text } } });
+
+    for (const text of ['[]', '[{}]', null]) {
+      assert.equal((await patch('own', history(text))).metadata.annotations[FAULTS], text ?? undefined);
+    }
+    for (const body of [history('[]'), {}]) await assert.rejects(patch('other', body), /only the Node that it runs on/);
+    // This token is bound to no pod.
+    await assert.rejects(patch('own', history('[]'), daemon), /only the Node that it runs on/);
+    await assert.rejects(patch('own', history('x'.repeat(16_385))), /at most 16384 characters/);
+    const beyond = [
+      { spec: { unschedulable: true } },
+      { spec: { taints: [{ key: 'bad', effect: 'NoExecute' }] } },
+      { metadata: { labels: { rack: 'r2' } } },
+      { metadata: { labels: null } },
+      { metadata: { annotations: { note: null } } },
+      { metadata: { annotations: { another: 'yes' } } },
+      { metadata: { finalizers: ['example.com/hold'] } },
+      { metadata: { ownerReferences: [{ apiVersion: 'v1', kind: 'Node', name: 'gone', uid: 'gone' }] } },
+    ];
+    for (const body of beyond) await assert.rejects(patch('own', body), /only the annotation/);
+    await assert.rejects(patch('own/status', { status: { phase: 'Terminated' } }), { status: 403 });
+    await assert.rejects(onOwn.request('GET', '/api/v1/nodes/other'), { status: 403 });
+  });
+
+  test("may write its Events about a tenant's domain, and no other Event there", async () => {
+    const events = '/api/v1/namespaces/team-a/events';
+    const event = (name, kind, component = 'compute-domain-daemon') => ({
+      metadata: { name },
+      involvedObject: { kind, name: 'job', namespace: 'team-a' },
+      source: { component },
+    });
+    await daemon.request('POST', events, event('ours', 'ComputeDomain'));
+    await daemon.request('PATCH', `${events}/ours`, { count: 2 });
+    await assert.rejects(daemon.request('POST', events, event('pod', 'Pod')), /only about a ComputeDomain/);
+    await plane.request('POST', events, event('theirs', 'ComputeDomain', 'controller'));
+    const takeOver = { source: { component: 'compute-domain-daemon' } };
+    await assert.rejects(daemon.request('PATCH', `${events}/theirs`, takeOver), /only the Events of daemons/);
+  });
+
   test('reports its device and emits Events with no request refused', async () => {
     const began = Date.now();
     putClaimInPodSpecs(plane);
@@ -136,8 +187,8 @@ describe('a daemon', () => {
   });
 
   test('loses the optional rights that the values take away', async () => {
-    await helm.apply(plane, { ...VALUES, claimStatus: false });
-    const expected = [...CLIQUE, OPTIONAL[0]].sort().join();
+    await helm.apply(plane, { ...VALUES, claimStatus: false, events: false, nodeHistory: false });
+    const expected = [...CLIQUE, EVERYWHERE[0]].sort().join();
     await until(async () => (await rightsOf(daemon, DRIVER_NAMESPACE)).join() === expected, expected);
   });
 });
@@ -149,9 +200,14 @@ describe('a tenant', () => {
       ['team-b', 'team-a'],
     ]) {
       const reader = await clientOf('default', own);
-      assert.deepEqual(await rightsOf(reader, own), ['computedomains: list watch', 'pods: list watch']);
+      const ofJobs = 'computedomains events jobs mpijobs pods pytorchjobs replicasets resourceclaims statefulsets';
+      assert.deepEqual(
+        await rightsOf(reader, own),
+        ofJobs.split(' ').map((resource) => `${resource}: list watch`),
+      );
       assert.deepEqual(await rightsOf(reader, DRIVER_NAMESPACE), [
         'computedomaincliques: list watch',
+        'daemonsets: list watch',
         'pods: list watch',
       ]);
       assert.deepEqual(await rightsOf(reader, other), []);
@@ -160,7 +216,7 @@ describe('a tenant', () => {
   });
 
   test("has the example's job held until its peers are connected", async () => {
-    await shell(plane, documented('gated-job.yaml'));
+    await plane.kubectl(['apply', '-n', 'team-a', '-f', join(CHECKOUT, 'deploy/examples/gated-job.yaml')]);
     const { template } = (await plane.request('GET', '/apis/batch/v1/namespaces/team-a/jobs/gated-job')).spec;
     // The simulation makes its own domains, so one of those takes the example's place.
     const example = '/apis/resource.nvidia.com/v1beta1/namespaces/team-a/computedomains/gated-job';
@@ -174,9 +230,7 @@ describe('a tenant', () => {
       const pod = { metadata: { name: `on-${nodeName}` }, spec: { ...template.spec, nodeName } };
       await plane.request('POST', '/api/v1/namespaces/team-a/pods', pod);
     }
-    const user = { token: await tokenOf(plane, 'default', 'team-a') };
-    const access = { server: plane.server, caFile: plane.caFile, user, namespace: 'team-a' };
-    const env = { KUBECONFIG: writeKubeconfig(join(plane.folder, 'tenant'), access) };
+    const env = { KUBECONFIG: await kubeconfigOf(plane, 'default', 'team-a') };
     const [program, ...args] = template.spec.initContainers[0].command.map((word) =>
       word.replace('$(POD_NAME)', 'on-node-b'),
     );

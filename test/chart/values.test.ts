@@ -1,46 +1,30 @@
-// What each value makes of the daemon's pod, and the objects beside it, on a real API server.
+// Daemons under the chart's values, and the objects beside the daemon's pod, on a real API server.
 import assert from 'node:assert/strict';
 import { mkdtempSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, before, test } from 'node:test';
 import { startCluster } from '../../sim/cluster/cluster.ts';
-import { DOMAIN_LABEL, DRIVER_NAMESPACE, SERVICE_ACCOUNT } from '../../sim/control-plane/driver.ts';
+import { DOMAIN_LABEL, DRIVER_NAMESPACE } from '../../sim/control-plane/driver.ts';
 import { until } from '../../sim/until.ts';
 import {
   containerOf,
   daemonSet,
   STATIC_LABEL,
   staticDaemonSet,
-  STOCK_IMAGE,
   variablesOf,
 } from '../cluster/deploy/driver-objects.ts';
-import { CHECKOUT, documented, IMAGE, shell, WITH_POLICIES } from '../cluster/deploy/operator-shell.ts';
-import {
-  accountOf,
-  admit,
-  createDaemonSet,
-  DAEMON_SETS,
-  serveKinds,
-  startDaemons,
-  untilImage,
-  withGates,
-} from './driver.ts';
+import { documented, IMAGE, projectFile, shell, WITH_POLICIES } from '../cluster/deploy/operator-shell.ts';
+import { accountOf, admit, createDaemonSet, DAEMON_SETS, serveKinds, startDaemons, untilImage } from './driver.ts';
 import { objectsIn, openHelm, RELEASE } from './helm.ts';
 
-const ODD_TEXT = `a'b"c\\d $(POD_IP) {{ .x }} <é>`;
 const VALUES = {
   imagePullSecrets: [{ name: 'ours' }, { name: 'shared' }],
-  settings: {
-    DEAD_MEMBER_TIMEOUT: 0,
-    LOG_VERBOSITY: 5,
-    IMEX_SET: `NOTE=${ODD_TEXT}, IMEX_CLIENT_CERT_AUTH=/etc/imex-tls/tls.crt`,
-  },
-  resources: { requests: { cpu: 0.1, memory: '128Mi' }, limits: { memory: '1Gi' } },
-  priorityClassName: 'system-node-critical',
+  settings: { IMEX_SET: 'IMEX_CLIENT_CERT_AUTH=/etc/imex-tls/tls.crt' },
+  resources: { limits: { memory: '200Mi' } },
   mtls: { secretName: 'imex' },
   prePull: { nodeSelector: { rack: 'gb200' } },
   monitoring: { labels: { release: 'prometheus' }, runbookUrl: 'https://wiki.example.com/imex' },
-  networkPolicy: { enabled: true, httpFrom: [{ podSelector: { matchLabels: { app: 'prometheus' } } }] },
+  networkPolicy: { httpFrom: [{ podSelector: { matchLabels: { app: 'prometheus' } } }] },
 };
 const TLS = { 'tls.key': 'key', 'tls.crt': 'certificate', 'ca.crt': 'authority' };
 const SECRETS = `/api/v1/namespaces/${DRIVER_NAMESPACE}/secrets`;
@@ -73,45 +57,6 @@ before(async () => {
 });
 after(() => cluster?.stop());
 
-test('the pod gets the values beside what the driver gave it, and its probes still run check', async () => {
-  const stock = daemonSet('full');
-  Object.assign(stock.spec.template.spec, {
-    imagePullSecrets: [{ name: 'shared' }, { name: 'drivers' }],
-    volumes: [{ name: 'scratch', emptyDir: {} }],
-  });
-  containerOf(stock).volumeMounts = [{ name: 'scratch', mountPath: '/scratch' }];
-  const admitted = await admit(plane, stock);
-  const pod = admitted.spec.template.spec;
-  const container = containerOf(admitted);
-
-  assert.deepEqual(admitted.spec.updateStrategy, { type: 'OnDelete' });
-  assert.deepEqual(pod.imagePullSecrets, [{ name: 'ours' }, { name: 'shared' }, { name: 'drivers' }]);
-  assert.equal(pod.priorityClassName, 'system-node-critical');
-  assert.deepEqual(container.resources, {
-    claims: [{ name: 'compute-domain-daemon' }],
-    requests: { cpu: '100m', memory: '128Mi' },
-    limits: { memory: '1Gi' },
-  });
-  assert.deepEqual(pod.volumes, [
-    { name: 'scratch', emptyDir: {} },
-    { name: 'imex-tls', secret: { secretName: 'imex', defaultMode: 0o400 } },
-  ]);
-  assert.deepEqual(
-    container.volumeMounts.map(({ name }) => name),
-    ['scratch', 'imex-tls'],
-  );
-  assert.deepEqual(
-    container.env.map(({ name }) => name),
-    ['POD_IP', 'DEAD_MEMBER_TIMEOUT', 'IMEX_SET', 'LOG_VERBOSITY'],
-  );
-  const { DEAD_MEMBER_TIMEOUT, LOG_VERBOSITY, IMEX_SET } = variablesOf(admitted);
-  assert.deepEqual([DEAD_MEMBER_TIMEOUT, LOG_VERBOSITY], ['0', '5']);
-  assert.ok(IMEX_SET.includes(`,NOTE=${ODD_TEXT.replace('$', () => '$$')},`), IMEX_SET);
-  for (const probe of ['startupProbe', 'readinessProbe', 'livenessProbe']) {
-    assert.deepEqual(container[probe].exec, containerOf(stock)[probe].exec);
-  }
-});
-
 test("IMEX starts with the mounted Secret's files, and loads them again when they change", async () => {
   const domain = await cluster.createDomain();
   const admitted = await createDaemonSet(domain);
@@ -128,68 +73,18 @@ test("IMEX starts with the mounted Secret's files, and loads them again when the
   assert.equal(pod.imex.starts(), 1);
 });
 
-test("the account follows the driver's gates, as the daemon reads them", async () => {
-  const modes = [
-    ['', 'clique'],
-    ['ComputeDomainCliques=true,IMEXDaemonsWithDNSNames=true,MPSSupport=false,', 'clique'],
-    ['NoComputeDomainCliques=false,', 'clique'],
-    ['ComputeDomainCliques=false,ComputeDomainCliques=true', 'clique'],
-    ['ComputeDomainCliques=false,', 'status'],
-    ['A=true, ComputeDomainCliques = False,B=true,', 'status'],
-    ['ComputeDomainCliques=true,ComputeDomainCliques=0', 'status'],
-  ];
-  for (const [gates, mode] of modes) {
-    assert.equal(
-      accountOf(await admit(plane, withGates(daemonSet('next'), gates))),
-      `compute-domain-daemon-${mode}`,
-      gates,
-    );
-  }
-});
-
-test('a DaemonSet outside the namespace of the accounts is left alone', async () => {
-  const other = await plane.request('POST', '/apis/apps/v1/namespaces/default/daemonsets?dryRun=All', daemonSet('x'));
-  assert.deepEqual([containerOf(other).image, accountOf(other)], [STOCK_IMAGE, SERVICE_ACCOUNT]);
-});
-
-test('static daemons get the account, the settings and the Secret for as long as spec.image is ours', async () => {
-  const owner = '/apis/resource.nvidia.com/v1beta1/computedomaindaemonsets';
-  await plane.request('POST', owner, {
+test("static daemons form their clique under the chart's account", async () => {
+  const domain = await cluster.createDomain({ isStatic: true });
+  const owners = '/apis/resource.nvidia.com/v1beta1/computedomaindaemonsets';
+  const owner = {
     apiVersion: 'resource.nvidia.com/v1beta1',
     kind: 'ComputeDomainDaemonSet',
     metadata: { name: 'default' },
-  });
-  let stored = await plane.request('POST', DAEMON_SETS, staticDaemonSet('static', STOCK_IMAGE));
-  const path = `${DAEMON_SETS}/${stored.metadata.name}`;
-  const stock = stored.spec.template;
-  // As the controller does: it puts its own template in place, then notes the generation that resulted.
-  async function setImage(image) {
-    stored.spec.template = staticDaemonSet('static', image).spec.template;
-    const updated = await plane.request('PUT', path, stored);
-    updated.metadata.annotations.applied = String(updated.metadata.generation);
-    stored = await plane.request('PUT', path, updated);
-    assert.equal(stored.metadata.generation, updated.metadata.generation);
-    return stored.spec.template.spec;
-  }
-  assert.equal(accountOf(stored), SERVICE_ACCOUNT);
-
+  };
+  await plane.request('POST', owners, owner);
   await shell(plane, documented('patch computedomaindaemonset'));
-  const { spec } = await plane.request('GET', `${owner}/default`);
-  for (const image of [spec.image, `${spec.image}-next`]) {
-    const { containers, volumes, priorityClassName, imagePullSecrets } = await setImage(image);
-    assert.deepEqual([containers[0].image, accountOf(stored)], [image, 'compute-domain-daemon-clique']);
-    assert.deepEqual([variablesOf(stored).DEAD_MEMBER_TIMEOUT, volumes.length], ['0', 1]);
-    assert.deepEqual(
-      [priorityClassName, imagePullSecrets, containers[0].resources.limits],
-      [undefined, undefined, undefined],
-    );
-  }
-  assert.deepEqual(await setImage(STOCK_IMAGE), stock.spec);
-});
-
-test("static daemons form their clique under the chart's account", async () => {
-  const domain = await cluster.createDomain({ isStatic: true });
-  const admitted = await admit(plane, staticDaemonSet(domain.uid, IMAGE));
+  const { spec } = await plane.request('GET', `${owners}/default`);
+  const admitted = await admit(plane, staticDaemonSet(domain.uid, spec.image));
   await startDaemons(domain, admitted, ['static-a', 'static-b'], { env: {} });
   await domain.untilReady(2);
   assert.equal(accountOf(admitted), 'compute-domain-daemon-clique');
@@ -199,44 +94,73 @@ test("static daemons form their clique under the chart's account", async () => {
   );
 });
 
-test('the pre-pull pod has the image and its secrets, and passes the restricted level', async () => {
-  const [{ spec }] = await installed('daemonsets');
-  const pod = spec.template.spec;
-  assert.deepEqual(
-    [pod.containers[0].image, pod.imagePullSecrets, pod.nodeSelector],
-    [IMAGE, VALUES.imagePullSecrets, { rack: 'gb200' }],
-  );
-
-  const labels = { 'pod-security.kubernetes.io/enforce': 'restricted' };
-  await plane.request('POST', '/api/v1/namespaces', { metadata: { name: 'strict', labels } });
-  const create = (securityContext) =>
-    plane.request('POST', '/api/v1/namespaces/strict/pods?dryRun=All', {
-      metadata: { name: 'pull' },
-      spec: { ...pod, securityContext },
-    });
-  await assert.rejects(create({}), /violates PodSecurity/);
-  for (const runAsUser of [pod.securityContext.runAsUser, 1_000_650_000])
-    await create({ ...pod.securityContext, runAsUser });
+test("one pod on each GPU node holds the image, and one the daemon's requests until a daemon is wanted", async () => {
+  const [prePull, room] = (await installed('daemonsets')).map(({ spec }) => spec.template.spec);
+  for (const pod of [prePull, room]) {
+    assert.deepEqual(
+      [pod.containers[0].image, pod.imagePullSecrets, pod.nodeSelector],
+      [IMAGE, VALUES.imagePullSecrets, { rack: 'gb200' }],
+    );
+  }
+  const daemons = await admit(plane, daemonSet('next'));
+  assert.deepEqual(containerOf(daemons).resources.requests, { cpu: '50m', memory: '200Mi' });
+  assert.deepEqual(room.containers[0].resources.requests, containerOf(daemons).resources.requests);
+  assert.equal(room.priorityClassName, daemons.spec.template.spec.priorityClassName);
+  assert.deepEqual(room.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms, [
+    { matchExpressions: [{ key: DOMAIN_LABEL, operator: 'DoesNotExist' }] },
+  ]);
+  assert.equal(prePull.affinity, undefined);
 });
 
-test('the monitoring objects are those of deploy/monitoring, with the labels and the address of the runbook', async () => {
-  const built = await plane.kubectl(['kustomize', join(CHECKOUT, 'deploy/monitoring')]);
-  const content = ({ kind, metadata, spec, data }) => ({ kind, name: metadata.name, spec, data });
-  const objects = await installed('podmonitors,prometheusrules,configmaps');
-  const relinked = JSON.stringify(objectsIn(built)).replaceAll(
-    '"runbook_url":"docs/runbook.md',
-    `"runbook_url":"${VALUES.monitoring.runbookUrl}`,
+test("each of the chart's own pods passes the restricted level of Pod Security", async () => {
+  const labels = { 'pod-security.kubernetes.io/enforce': 'restricted' };
+  await plane.request('POST', '/api/v1/namespaces', { metadata: { name: 'strict', labels } });
+  const create = (spec) =>
+    plane.request('POST', '/api/v1/namespaces/strict/pods?dryRun=All', { metadata: { name: 'next' }, spec });
+  const objects = await helm.render({}, '--kube-version=1.32.0');
+  const pods = objects.flatMap(({ kind, spec }) => (kind === 'Pod' ? spec : (spec?.template?.spec ?? [])));
+  assert.equal(pods.length, 4);
+  for (const pod of pods) await create(pod);
+  await assert.rejects(create({ ...pods[0], securityContext: {} }), /violates PodSecurity/);
+});
+
+test('each alert links to the runbook if that has a web address, and otherwise has no link', async () => {
+  const linksOf = (objects) =>
+    objects
+      .find(({ kind }) => kind === 'PrometheusRule')
+      .spec.groups.flatMap(({ rules }) => rules)
+      .filter(({ alert }) => alert)
+      .map(({ annotations }) => annotations.runbook_url);
+  const paths = linksOf(objectsIn(projectFile('deploy/monitoring/rules.yaml')));
+  assert.ok(paths.length > 0);
+  assert.deepEqual(
+    linksOf(await installed('prometheusrules')),
+    paths.map((path) => path.replace(/^[^#]*/, VALUES.monitoring.runbookUrl)),
   );
-  assert.match(relinked, /wiki\.example\.com\/imex#/);
-  assert.deepEqual(new Set(objects.map(content)), new Set(JSON.parse(relinked).map(content)));
-  for (const { kind, metadata } of objects) {
-    const [name, value] = kind === 'ConfigMap' ? ['grafana_dashboard', '1'] : ['release', 'prometheus'];
-    assert.equal(metadata.labels[name], value);
+  for (const monitoring of [{}, { runbookUrl: 'docs/runbook.md' }]) {
+    const objects = await helm.render({ monitoring }, '--api-versions=monitoring.coreos.com/v1');
+    assert.deepEqual(
+      linksOf(objects),
+      paths.map(() => undefined),
+    );
   }
 });
 
+test('Prometheus and Grafana find their objects by the labels', async () => {
+  const labels = async (kind) => (await installed(kind)).map(({ metadata }) => metadata.labels);
+  assert.deepEqual(
+    (await labels('podmonitors,prometheusrules')).map(({ release }) => release),
+    ['prometheus', 'prometheus'],
+  );
+  const [dashboard] = (await installed('configmaps')).filter(({ metadata }) => metadata.labels.grafana_dashboard);
+  assert.deepEqual(Object.values(dashboard.data), [projectFile('deploy/monitoring/dashboard.json')]);
+});
+
 test('each kind of daemon admits its own kind, and on the HTTP port those who are named, or nobody', async () => {
-  const rules = async (policies) => (await policies).map(({ spec }) => [spec.podSelector, ...spec.ingress]);
+  const rules = async (policies) =>
+    (await policies)
+      .filter(({ metadata }) => !metadata.name.endsWith('webhook'))
+      .map(({ spec }) => [spec.podSelector, ...spec.ingress]);
   const expected = (...more) =>
     [DOMAIN_LABEL, STATIC_LABEL].map((key) => {
       const podSelector = { matchExpressions: [{ key, operator: 'Exists' }] };
@@ -244,7 +168,7 @@ test('each kind of daemon admits its own kind, and on the HTTP port those who ar
     });
   const http = { from: VALUES.networkPolicy.httpFrom, ports: [{ protocol: 'TCP', port: 8080 }] };
   assert.deepEqual(await rules(installed('networkpolicies')), expected(http));
-  const closed = await helm.render({ networkPolicy: { enabled: true, httpFrom: [] } });
+  const closed = await helm.render({ networkPolicy: { httpFrom: [] } });
   assert.deepEqual(await rules(closed.filter(({ kind }) => kind === 'NetworkPolicy')), expected());
 });
 
@@ -259,9 +183,14 @@ test('a name that the cluster does not have is refused before it reaches a domai
   for (const [values, flags, stderr] of mistakes) await assert.rejects(helm.apply(plane, values, ...flags), { stderr });
 });
 
-test('a driver from before the cliques gets its mode, and that account, from the settings', async () => {
-  await helm.apply(plane, { settings: { FEATURE_GATES: 'ComputeDomainCliques=false' } });
-  const old = () => admit(plane, withGates(daemonSet('old'), 'IMEXDaemonsWithDNSNames=true,'));
-  await until(async () => accountOf(await old()) === 'compute-domain-daemon-status', 'the account of that mode');
-  assert.equal(variablesOf(await old()).FEATURE_GATES, 'ComputeDomainCliques=false');
+test('where Pod Security would refuse the capability, the daemon goes without', async () => {
+  const labels = { 'pod-security.kubernetes.io/enforce': 'baseline' };
+  await plane.request('PATCH', `/api/v1/namespaces/${DRIVER_NAMESPACE}`, { metadata: { labels } });
+  await helm.apply(plane, { image: `${IMAGE}-baseline` });
+  await untilImage(plane, `${IMAGE}-baseline`);
+  const { spec } = (await admit(plane)).spec.template;
+  await plane.request('POST', `/api/v1/namespaces/${DRIVER_NAMESPACE}/pods?dryRun=All`, {
+    metadata: { name: 'next' },
+    spec,
+  });
 });

@@ -13,22 +13,6 @@ export const variablesOf = (daemonSet) =>
     containerOf(daemonSet).env.flatMap(({ name, value, valueFrom }) => (valueFrom ? [] : [[name, value ?? '']])),
   );
 
-export function controller(name = 'dra-driver-nvidia-gpu-controller', container = 'compute-domain') {
-  const labels = { app: name };
-  const env = [
-    { name: 'NAMESPACE', valueFrom: { fieldRef: { fieldPath: 'metadata.namespace' } } },
-    { name: 'IMAGE_NAME', value: STOCK_IMAGE },
-    { name: 'NVIDIA_VISIBLE_DEVICES', value: 'void' },
-  ];
-  const spec = { containers: [{ name: container, image: STOCK_IMAGE, env }] };
-  return {
-    apiVersion: 'apps/v1',
-    kind: 'Deployment',
-    metadata: { name },
-    spec: { selector: { matchLabels: labels }, template: { metadata: { labels }, spec } },
-  };
-}
-
 export function daemonSet(uid: string, labels: object = { [DOMAIN_LABEL]: uid }) {
   const command = ['compute-domain-daemon', '-v', '$(LOG_VERBOSITY)'];
   const probe = (periodSeconds, failureThreshold) => ({

@@ -16,11 +16,11 @@ export const WITH_POLICIES = [
 
 export const projectFile = (path: string) => readFileSync(join(CHECKOUT, path), 'utf8');
 
-/** The shell block of docs/deploy.md that holds this text, so that the tests run what the page prints. */
+/** The shell block of docs/kubernetes.md that holds this text, so that the tests run what the page prints. */
 export function documented(text: string): string {
-  const blocks = [...projectFile('docs/deploy.md').matchAll(/^ *```sh\n(.*?)^ *```/gms)].map(([, block]) => block);
+  const blocks = [...projectFile('docs/kubernetes.md').matchAll(/^ *```sh\n(.*?)^ *```/gms)].map(([, block]) => block);
   const found = blocks.filter((block) => block.includes(text));
-  if (found.length !== 1) throw new Error(`docs/deploy.md has ${found.length} shell blocks with ${text}, not 1`);
+  if (found.length !== 1) throw new Error(`docs/kubernetes.md has ${found.length} shell blocks with ${text}, not 1`);
   return found[0];
 }
 
