@@ -1,4 +1,4 @@
-import { existsSync, writeFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { dirname, join } from 'node:path';
 import { pipeline } from 'node:stream';
@@ -6,8 +6,9 @@ import { startCluster } from '../../sim/cluster/cluster.ts';
 import { findBinaries } from '../../sim/control-plane/binaries.ts';
 import { claimPort } from '../../sim/host/claims.ts';
 import { Program } from '../../sim/host/program.ts';
-import { temporaryFolder } from '../../sim/host/reaper.ts';
-import { WITH_POLICIES } from '../cluster/deploy/operator-shell.ts';
+import { egressThrough } from '../chart/webhook.ts';
+import { DriverController } from './driver/controller.ts';
+import { DEVICE_CLASSES } from './driver/objects.ts';
 import { imageArchive } from './images.ts';
 import { bootNodes, nodeDisk } from './node.ts';
 
@@ -23,32 +24,20 @@ async function findPrograms() {
 }
 
 /** The flag that sends the API server's connections to kubelets and pods through the relay in a guest. */
-function egressThroughRelay(port: number) {
-  const folder = temporaryFolder('egress');
-  const [file, udsName] = [join(folder, 'config.json'), join(folder, 'socket')];
-  // Over TCP, the API server would insist on TLS.
-  createServer((client) => pipeline(client, connect(port, '127.0.0.1'), client, () => client.destroy()))
-    .listen(udsName)
-    .unref();
-  const connection = { proxyProtocol: 'HTTPConnect', transport: { uds: { udsName } } };
-  const egressSelections = [{ name: 'cluster', connection }];
-  writeFileSync(
-    file,
-    JSON.stringify({ apiVersion: 'apiserver.k8s.io/v1beta1', kind: 'EgressSelectorConfiguration', egressSelections }),
-  );
-  return `--egress-selector-config-file=${file}`;
-}
+const egressThroughRelay = (port: number) =>
+  egressThrough(createServer((client) => pipeline(client, connect(port, '127.0.0.1'), client, () => client.destroy())));
 
 export type KubeletCluster = Awaited<ReturnType<typeof startKubeletCluster>>;
 
-/** A whole control plane on this machine's loopback, and two nodes in guests. */
+/** A whole control plane with default feature gates on this machine's loopback, and two nodes in guests. */
 export async function startKubeletCluster() {
   const [kubelet, scheduler, controllerManager] = await findPrograms();
   const [disk, images] = await Promise.all([nodeDisk(), imageArchive()]);
   const relayPort = await claimPort();
   const cluster = await startCluster({
     apiServerFlags: [
-      ...WITH_POLICIES,
+      // There is no kube-proxy, so the API server dials the pods of a Service itself.
+      '--enable-aggregator-routing=true',
       '--enable-admission-plugins=ServiceAccount',
       '--kubelet-preferred-address-types=InternalIP',
       egressThroughRelay(relayPort),
@@ -64,12 +53,15 @@ export async function startKubeletCluster() {
       join(plane.folder, 'controllers.log'),
     ),
   ];
+  for (const object of DEVICE_CLASSES) await plane.request('POST', '/apis/resource.k8s.io/v1/deviceclasses', object);
+  const controller = new DriverController(cluster);
   const nodes = await bootNodes(plane, { disk, kubelet, images, relayPort });
 
   async function stop() {
+    controller.stop();
     for (const node of nodes) node.powerOff();
     await Promise.all(programs.map((program) => program.kill()));
     await cluster.stop();
   }
-  return { cluster, plane, nodes, stop };
+  return { cluster, plane, nodes, controller, stop };
 }

@@ -10,8 +10,9 @@ import { bootGuest } from '../../sim/guest/guest.ts';
 import { claimPort } from '../../sim/host/claims.ts';
 import { temporaryFolder } from '../../sim/host/reaper.ts';
 import { CONFIG_TEMPLATE, installImex } from '../../sim/imex/install.ts';
+import { copyNode } from '../../sim/node.ts';
 import { IMEX_FOLDER, POD_NETWORK, RELAY_PORT } from './driver/names.ts';
-import { SANDBOX_IMAGE } from './images.ts';
+import { IMAGES } from './images.ts';
 
 /** The first address of the service range, which is in the API server's certificate. */
 const API_SERVICE = '10.96.0.1';
@@ -23,7 +24,7 @@ const CONTAINERD = `version = 2
 [plugins."io.containerd.grpc.v1.cri"]
   enable_cdi = true
   disable_apparmor = true
-  sandbox_image = "${SANDBOX_IMAGE}"
+  sandbox_image = "${IMAGES.sandbox}"
   cni.bin_dir = "/usr/lib/cni"
 `;
 
@@ -54,12 +55,12 @@ export const nodeDisk = () =>
   debianDisk({ packages: ['containerd', 'runc', 'containernetworking-plugins', 'iptables'] });
 
 /** A node's /usr/local. The kubelets and the plugins act as the administrator. */
-function programsDisk(plane: ControlPlane, kubelet: string) {
+async function programsDisk(plane: ControlPlane, kubelet: string) {
   const folder = temporaryFolder('node');
   const [bin, etc] = [join(folder, 'bin'), join(folder, 'etc')];
   for (const path of [bin, etc]) mkdirSync(path);
   copyFileSync(realpathSync(kubelet), join(bin, 'kubelet'));
-  copyFileSync(process.execPath, join(bin, 'node'));
+  await copyNode(folder);
   installImex(bin);
   for (const [name, source] of Object.entries(GUEST_PROGRAMS)) {
     const entryPoints = [fileURLToPath(new URL(source, import.meta.url))];

@@ -25,9 +25,10 @@ const FIELDS = {
   POD_NAMESPACE: 'metadata.namespace',
 };
 
-/** The DaemonSet has the stock image, which no node has: a daemon runs only if the chart's policy puts ours in. */
-export function domainObjects({ uid, name, namespace }, channelTemplate: string) {
+export function domainObjects({ metadata: { uid, name, namespace }, spec }, image: string) {
   const daemons = daemonSet(uid);
+  daemons.spec.template.spec.resourceClaims[0].resourceClaimTemplateName = uid;
+  daemons.spec.template.spec.containers[0].image = image;
   daemons.metadata.namespace = DRIVER_NAMESPACE;
   daemons.spec.template.spec.containers[0].env.push(
     ...Object.entries(FIELDS).map(([variable, fieldPath]) => ({
@@ -38,8 +39,8 @@ export function domainObjects({ uid, name, namespace }, channelTemplate: string)
     { name: 'FEATURE_GATES', value: 'ComputeDomainCliques=true,IMEXDaemonsWithDNSNames=true,' },
   );
   return [
-    claimTemplate('daemon', { name: 'daemon', namespace: DRIVER_NAMESPACE }, { uid, name, namespace }),
-    claimTemplate('channel', { name: channelTemplate, namespace }, { uid }),
+    claimTemplate('daemon', { name: uid, namespace: DRIVER_NAMESPACE }, { uid, name, namespace }),
+    claimTemplate('channel', { name: spec.channel.resourceClaimTemplate.name, namespace }, { uid }),
     daemons,
   ];
 }
