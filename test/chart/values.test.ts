@@ -14,7 +14,7 @@ import {
   variablesOf,
 } from '../cluster/deploy/driver-objects.ts';
 import { documented, IMAGE, projectFile, shell, WITH_POLICIES } from '../cluster/deploy/operator-shell.ts';
-import { accountOf, admit, createDaemonSet, DAEMON_SETS, serveKinds, startDaemons, untilImage } from './driver.ts';
+import { accountOf, admit, createDaemonSet, serveKinds, startDaemons, untilImage } from './driver.ts';
 import { objectsIn, openHelm, RELEASE } from './helm.ts';
 
 const VALUES = {
