@@ -23,7 +23,7 @@ const unwritableAtStart = (pathOf) => async (stage) => {
   const { domain, pod } = await stage.unstarted();
   const unblock = block(pathOf(pod));
   pod.start();
-  const { output } = await untilReason(pod, /^NotReady FilesUnwritable: .*EISDIR/);
+  const { output } = await untilReason(pod, /^NotReady FilesUnwritable: .*(EISDIR|is a folder)/);
   assert.ok(output.includes(pathOf(pod)), output);
   await pod.untilEntry('NotReady');
   assert.equal(pod.imex.starts(), 0);
