@@ -1,25 +1,19 @@
-// Reads the site's lists of nodes, resolves the names in them, and keeps the daemon from overwriting them.
+// Reads the site's lists of nodes, and keeps the daemon from overwriting the site's files.
 import { createHash } from 'node:crypto';
 import { readlinkSync, realpathSync, statSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
-import { execa, type ExecaError } from 'execa';
 import { privateHostsPath } from '../imex/private-hosts.ts';
 import { imexFilePaths } from '../imex/programs.ts';
 import type { Settings } from '../settings/settings.ts';
 import { runtimeFiles } from '../supervisor/runtime-files.ts';
-import { peerAddress } from '../text/address.ts';
 import { InputError } from '../text/input-error.ts';
 import { MIB } from '../text/limits.ts';
 import { quoted } from '../text/printable.ts';
 import { readTextFile } from '../text/read-file.ts';
 import type { PeersContent } from './core/follower.ts';
-import type { LookUpResult } from './core/host-names.ts';
 
 const MAX_LIST_BYTES = MIB;
 const MAX_LINKS = 40;
-/** Long enough for the resolver to give up on two name servers and ask a third. */
-const LOOK_UP_DEADLINE_MS = 20_000;
-const GETENT_NOT_FOUND = 2;
 
 /** It is asynchronous, because a network file system that hangs must not stop the loop. It never rejects. */
 export async function readListFile(path: string): Promise<PeersContent> {
@@ -32,30 +26,6 @@ export async function readListFile(path: string): Promise<PeersContent> {
     if (code === 'ENOENT') fault = 'does not exist: create it, with one address or host name a line';
     if (error instanceof InputError) fault = message.slice(quoted(path).length + 1);
     return { digest: fault, fault };
-  }
-}
-
-/**
- * Asks the system's resolver, in a process that can be killed. Node's own `dns.lookup` cannot be cancelled: two that
- * hang hold up all others, and one holds up the exit. It never rejects.
- */
-export async function lookUpName(name: string, cancelSignal: AbortSignal): Promise<LookUpResult> {
-  const unknown = { failure: 'the resolver has no address for it' };
-  try {
-    const options = {
-      cwd: '/',
-      timeout: LOOK_UP_DEADLINE_MS,
-      killSignal: 'SIGKILL',
-      cancelSignal,
-      stdin: 'ignore',
-    } as const;
-    const { stdout } = await execa('getent', ['ahosts', name], options);
-    const addresses = stdout.split('\n').flatMap((line) => peerAddress(line.split(/\s/, 1)[0] ?? '') ?? []);
-    return addresses.length > 0 ? { addresses: [...new Set(addresses)] } : unknown;
-  } catch (error) {
-    const { exitCode, timedOut, code, signal } = error as ExecaError;
-    if (timedOut) return { failure: `no answer within ${LOOK_UP_DEADLINE_MS / 1000} s` };
-    return exitCode === GETENT_NOT_FOUND ? unknown : { failure: `getent failed with ${code ?? exitCode ?? signal}` };
   }
 }
 
@@ -118,3 +88,4 @@ export function isSameFile(left: string, right: string): boolean {
   const [a, b] = [left, right].map((path) => attempt(() => statSync(path, { bigint: true })));
   return a && b ? a.dev === b.dev && a.ino === b.ino : destination(left) === destination(right);
 }
+export { lookUpName } from './programs.ts';

@@ -11,7 +11,8 @@ import { HostsFile } from '../imex/hosts-file.ts';
 import { privateHostsPath } from '../imex/private-hosts.ts';
 import { interfaceAddresses } from '../imex/interfaces.ts';
 import type { MemberSource, Observation, SourceContext, Wake } from '../supervisor/source.ts';
-import { lookUpName, readListFile } from './site-files.ts';
+import { lookUpName } from './programs.ts';
+import { readListFile } from './site-files.ts';
 import { SystemdNotifier } from './systemd-notifier.ts';
 
 /** Any file in the peers file's folder can cause an event. */

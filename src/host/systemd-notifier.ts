@@ -1,7 +1,7 @@
-import { execa, type ExecaError } from 'execa';
 import type { NodeView } from '../supervisor/core/node-view.ts';
 import { Troubles, type Log } from '../text/log.ts';
 import { counted, printable, shortened } from '../text/printable.ts';
+import { runProgram } from './programs.ts';
 
 const SEND_DEADLINE_MS = 6000;
 const LONGEST_STATUS = 500;
@@ -60,28 +60,12 @@ export class SystemdNotifier {
     const [phase] = this.#untold;
     const status = this.#status;
     // systemd's watchdog would end IMEX with the supervisor, so one that a site's drop-in sets is switched off.
-    const failure = await send([...(phase ? [`${phase}=1`, 'WATCHDOG_USEC=0'] : []), `STATUS=${status}`]);
-    this.#troubles.set([failure]);
+    const fields = [...(phase ? [`${phase}=1`, 'WATCHDOG_USEC=0'] : []), `STATUS=${status}`];
+    const { failure } = await runProgram('systemd-notify', fields, SEND_DEADLINE_MS);
+    this.#troubles.set([failure && `systemd-notify failed (${failure}): systemd hears nothing until it works`]);
     if (failure) return false;
     if (phase) this.#untold.shift();
     this.#toldStatus = status;
     return true;
-  }
-}
-
-/** Resolves to what went wrong, if anything did. */
-async function send(fields: string[]): Promise<string | undefined> {
-  try {
-    await execa('systemd-notify', fields, {
-      cwd: '/',
-      timeout: SEND_DEADLINE_MS,
-      killSignal: 'SIGKILL',
-      stdin: 'ignore',
-    });
-    return undefined;
-  } catch (error) {
-    const { code, stderr, exitCode } = error as ExecaError<object>;
-    const why = code === 'ENOENT' ? 'it is not on PATH' : stderr?.trim() || (code ?? exitCode ?? 'no answer');
-    return `systemd-notify failed (${why}): systemd hears nothing until it works`;
   }
 }

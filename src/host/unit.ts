@@ -1,8 +1,8 @@
 // What our commands ask of systemd, and how our unit comes to answer to the name of NVIDIA's.
 import { existsSync } from 'node:fs';
-import { execa } from 'execa';
 import { replaceFile } from '../imex/replace-file.ts';
 import { onHost } from '../settings/host.ts';
+import { runProgram } from './programs.ts';
 
 export const UNIT = 'compute-domain-daemon.service';
 export const NVIDIA_UNIT = 'nvidia-imex.service';
@@ -47,17 +47,14 @@ PartOf=${NVIDIA_UNIT}
 ExecStopPost=-/bin/sh -c '! systemctl -q is-active ${NVIDIA_UNIT} || systemctl stop --job-mode=ignore-dependencies ${NVIDIA_UNIT}'
 `;
 
-async function systemctl(...args: string[]): Promise<{ failed: boolean; stdout: string }> {
-  const { failed, stdout = '' } = await execa('systemctl', args, { cwd: '/', reject: false, timeout: DEADLINE_MS });
-  return { failed, stdout };
-}
+const systemctl = (...args: string[]): ReturnType<typeof runProgram> => runProgram('systemctl', args, DEADLINE_MS);
 
 export async function isUnitEnabled(): Promise<boolean> {
-  return !(await systemctl('is-enabled', UNIT)).failed;
+  return !(await systemctl('is-enabled', UNIT)).failure;
 }
 
 export async function isUnitActive(): Promise<boolean> {
-  return !(await systemctl('is-active', UNIT)).failed;
+  return !(await systemctl('is-active', UNIT)).failure;
 }
 
 export function answersToNvidiasName(): boolean {

@@ -1,6 +1,6 @@
+import { spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync, readFileSync, readlinkSync, realpathSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { execaSync } from 'execa';
 import type { Layout } from './core/layout.ts';
 import { isSlotName } from './core/names.ts';
 import { mountsOf } from './proc.ts';
@@ -124,8 +124,10 @@ function withOwnAddress(hosts: string, name: string, address: string): string {
   return `${address}\t${name}\n${others}`;
 }
 
+/** It does without execa, because its callers cannot wait for an import, and loading that at the start slows every pod. */
 function failureOf(program: string, args: string[]): string | undefined {
-  const options = { cwd: '/', timeout: DEADLINE_MS, killSignal: 'SIGKILL', reject: false } as const;
-  const { failed, stderr, code, exitCode, signal } = execaSync(program, args, options);
-  return failed ? stderr?.split('\n', 1)[0] || `${program} failed with ${code ?? exitCode ?? signal}` : undefined;
+  const options = { cwd: '/', timeout: DEADLINE_MS, killSignal: 'SIGKILL', encoding: 'utf8' } as const;
+  const { status, signal, error, stderr } = spawnSync(program, args, options);
+  if (error) return error.message;
+  return status === 0 ? undefined : stderr.split('\n', 1)[0] || `${program} ended with ${status ?? signal}`;
 }

@@ -55,8 +55,8 @@ describe('the notify protocol, on a real socket', { concurrency: 3 }, () => {
     await untilStatus(/^STATUS=Ready IMEXReady: nvidia-imex answers READY; index 1, 1 peer$/);
     assert.doesNotMatch(readFileSync(`/proc/${host.imex.pid()}/environ`, 'utf8'), /NOTIFY_SOCKET/);
 
-    writeFileSync(host.peersFile, 'x\u2028STOPPING=1\u001b\n');
-    await untilStatus(/index 1, 1 peer; .* line 1: "x\\u2028STOPPING=1\\u001b" .* the last good list stays in force$/);
+    writeFileSync(host.peersFile, 'x\u0085STOPPING=1\u001b\n');
+    await untilStatus(/index 1, 1 peer; .* line 1: "x\\u0085STOPPING=1\\u001b" .* the last good list stays in force$/);
 
     host.list(host.address, A);
     daemon.signal('SIGHUP');

@@ -1,0 +1,53 @@
+// Runs a host's own programs: its resolver, and those of systemd.
+import { closeSync, openSync } from 'node:fs';
+import { peerAddress } from '../text/address.ts';
+import { messageOf } from '../text/printable.ts';
+import type { LookUpResult } from './core/host-names.ts';
+
+/** Long enough for the resolver to give up on two name servers and ask a third. */
+const LOOK_UP_DEADLINE_MS = 20_000;
+const GETENT_NOT_FOUND = 2;
+
+interface Outcome {
+  stdout: string;
+  exitCode?: number;
+  /** Undefined after a success. */
+  failure: string | undefined;
+}
+
+/** It never rejects. */
+export async function runProgram(
+  program: string,
+  args: readonly string[],
+  timeout: number,
+  cancelSignal?: AbortSignal,
+): Promise<Outcome> {
+  try {
+    // Loading execa at the start would delay the join of every pod.
+    const { execa } = await import('execa');
+    // When we are out of descriptors, execa leaves an error unhandled. So fail before it is called.
+    closeSync(openSync('/', 'r'));
+    const options = { cwd: '/', stdin: 'ignore', killSignal: 'SIGKILL', reject: false } as const;
+    const result = await execa(program, args, { ...options, timeout, cancelSignal });
+    const { stdout = '', stderr = '', exitCode, code, signal } = result;
+    let failure = result.failed ? stderr.trim() || `${program} failed with ${code ?? exitCode ?? signal}` : undefined;
+    if (code === 'ENOENT') failure = `${program} is not on PATH`;
+    if (result.timedOut) failure = `no answer within ${timeout / 1000} s`;
+    return { stdout, exitCode, failure };
+  } catch (error) {
+    return { stdout: '', failure: messageOf(error) };
+  }
+}
+
+/**
+ * Asks the system's resolver, in a process that can be killed. Node's own `dns.lookup` cannot be cancelled: two that
+ * hang hold up all others, and one holds up the exit. It never rejects.
+ */
+export async function lookUpName(name: string, cancel: AbortSignal): Promise<LookUpResult> {
+  const { stdout, exitCode, failure } = await runProgram('getent', ['ahosts', name], LOOK_UP_DEADLINE_MS, cancel);
+  if (failure && exitCode !== GETENT_NOT_FOUND) return { failure };
+  const addresses = stdout.split('\n').flatMap((line) => peerAddress(line.split(/\s/, 1)[0] ?? '') ?? []);
+  return addresses.length > 0
+    ? { addresses: [...new Set(addresses)] }
+    : { failure: 'the resolver has no address for it' };
+}
