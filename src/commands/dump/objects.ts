@@ -61,11 +61,23 @@ export async function collectObjects(
   const [label, uid] = daemonSetUid ? [DAEMONSET_LABEL, daemonSetUid] : [DOMAIN_LABEL, domain.uid];
 
   // Pods that have ended count too, because a job that died is the usual reason for a dump.
-  const workloads = await objects.save<Pod>(core('pods', { namespace }), ({ spec }) =>
-    (spec?.resourceClaims ?? []).some(({ resourceClaimTemplateName: name }) => name && name === domain.claimTemplate),
+  const known = new Set([...(domain.workloads ?? []), ...(domain.job?.pods ?? [])].map(({ name }) => name));
+  const claimsChannel = ({ spec }: Pod): boolean =>
+    (spec?.resourceClaims ?? []).some(
+      ({ resourceClaimTemplateName: name }) => name && domain.claimTemplates.includes(name),
+    );
+  const workloads = await objects.save<Pod>(
+    core('pods', { namespace }),
+    (pod) => known.has(nameOf(pod)) || claimsChannel(pod),
   );
   const members = [...(domain.pods ?? []), ...(domain.cliqueEntries ?? domain.statusEntries)];
-  const nodes = distinct([...members.map(({ node }) => node), ...workloads.map(({ spec }) => spec?.nodeName)]);
+  // Once the job's pods have been deleted, only its faults still name a node. Static daemons record other jobs' too.
+  const blamed = daemonSetUid ? [] : domain.faults.map(({ node, culprit }) => culprit ?? node);
+  const nodes = distinct([
+    ...blamed,
+    ...members.map(({ node }) => node),
+    ...workloads.map(({ spec }) => spec?.nodeName),
+  ]);
   const isOnNodes = ({ spec }: OnNode): boolean => nodes.includes(spec?.nodeName ?? '');
   /** Static daemons serve other domains too. */
   const serves = (node = ''): boolean => !daemonSetUid || nodes.includes(node);
