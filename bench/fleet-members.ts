@@ -55,7 +55,15 @@ async function prepare(
       if (code === 409 || code === 422) cost.refused += 1;
     },
   });
-  const cluster = { domain, node, pod: { ...pod, address }, store, peersBy: 'names', deadMemberTimeoutMs: 60_000 };
+  const cluster = {
+    domain,
+    node,
+    pod: { ...pod, address },
+    store,
+    peersBy: 'names',
+    deadMemberTimeoutMs: 60_000,
+    meshGate: true,
+  };
   const source = new ClusterSource({
     client,
     cluster: cluster as ClusterSettings,
@@ -91,6 +99,7 @@ function runLoop(source: ClusterSource): void {
 
 function viewOf(placement: Placement, ready: boolean): NodeView {
   const peers = placement.kind === 'placed' ? placement.layout.peers : [];
+  const word = ready ? 'CONNECTED' : null;
   const view: Partial<NodeView> = {
     ready,
     imexReady: ready,
@@ -98,9 +107,16 @@ function viewOf(placement: Placement, ready: boolean): NodeView {
     message: '',
     serving: ready,
     history: [],
-    child: { pid: 1, startedAt: '', state: null, version: null },
+    connectionsUnknown: null,
+    child: { pid: 1, startedAt: 'start', state: null, version: null },
     since: new Date(performance.timeOrigin).toISOString(),
-    peers: peers.map((peer) => ({ ...peer, status: 'Unknown', connection: ready ? 'CONNECTED' : null })),
+    peers: peers.map((peer) => ({
+      ...peer,
+      status: 'Unknown',
+      connection: word,
+      inbound: word,
+      latest: word && { outbound: word, inbound: word, lostBy: [] },
+    })),
   };
   return view as NodeView;
 }

@@ -9,11 +9,13 @@ import {
   type ComputeDomainClique,
   type StoredEntry,
   type MemberList,
-  type StoredList,
 } from './core/entry.ts';
 import type { ApiRequest } from '../kube/client.ts';
 import type { Selection } from '../kube/list.ts';
 import { resourcePath, type KubeObject } from '../kube/objects.ts';
+
+/** An object that etcd accepts holds about this many entries of real nodes. */
+const MAX_ENTRIES = 10_000;
 
 export interface DomainIdentity {
   uid: string;
@@ -82,8 +84,9 @@ export function statusStore(domain: DomainIdentity): ListStore {
       if (uid !== domain.uid) {
         return { kind: 'foreign', why: `${title} has the UID ${uid}, but COMPUTE_DOMAIN_UUID is ${domain.uid}` };
       }
+      const list = stored(object, object.status?.nodes);
       const expectedNodes = object.spec?.numNodes ?? 0;
-      return { ...stored(object, object.status?.nodes), hasParent: object.status !== undefined, expectedNodes };
+      return list.kind === 'stored' ? { ...list, hasParent: object.status !== undefined, expectedNodes } : list;
     },
     request(write) {
       if (write.kind === 'create') throw new Error('a daemon never creates a ComputeDomain');
@@ -102,7 +105,13 @@ function labelOf({ isStatic }: Served): string {
   return isStatic ? DAEMONSET_LABEL : DOMAIN_LABEL;
 }
 
-function stored({ metadata = {} }: KubeObject, entries: StoredEntry[] | undefined): StoredList {
+function stored({ metadata = {} }: KubeObject, entries: StoredEntry[] | undefined): MemberList {
+  if (entries && entries.length > MAX_ENTRIES) {
+    return {
+      kind: 'foreign',
+      why: `the member list has ${entries.length} entries, more than the limit of ${MAX_ENTRIES}`,
+    };
+  }
   return {
     kind: 'stored',
     uid: metadata.uid ?? '',

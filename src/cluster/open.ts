@@ -22,7 +22,7 @@ const NO_CLIQUE: Placement = {
 
 export async function openCluster(
   cluster: ClusterSettings,
-  { settings, config, log, measure, adopted }: SourceContext,
+  { settings, config, log, measure, adopted: layout, runningIndex, wasHeld = false }: SourceContext,
 ): Promise<MemberSource> {
   const reservedPorts = [config.peerPort, config.command.port];
   const credentials = await findCredentials({
@@ -44,6 +44,9 @@ export async function openCluster(
     httpPort: settings.http?.port ?? DEFAULT_HTTP_PORT,
     connect: (address, port) => probePort(address, port, MEMBER_PROBE_DEADLINE_MS),
   };
+  // By addresses, IMEX's place in the nodes file is not the entry's index.
+  const index = layout?.self.index ?? (cluster.peersBy === 'names' ? runningIndex : undefined);
+  const adopted = layout || runningIndex !== undefined ? { layout, index, wasHeld } : undefined;
   return new ClusterSource({ client, cluster, slots: settings.slots, ports, log, measure, adopted });
 }
 

@@ -2,10 +2,11 @@ import { asApiError, type ApiError, type KubeClient } from '../kube/client.ts';
 import { selectionUrl } from '../kube/list.ts';
 import { resourcePath, type Pod } from '../kube/objects.ts';
 import type { ClusterSettings } from '../settings/cluster.ts';
+import { parseBoolean } from '../settings/reader.ts';
 import type { Measure } from '../supervisor/core/measurement.ts';
 import type { Log } from '../text/log.ts';
 import type { Annotations, Answer, Request } from './core/actions.ts';
-import { CLIQUE_LABEL } from './core/entry.ts';
+import { CLIQUE_LABEL, NVIDIA_API, type ComputeDomain } from './core/entry.ts';
 import type { ListWrite } from './core/list-write.ts';
 import { readPod, type PodFacts } from './core/pod.ts';
 import { SUSPICION_ANNOTATION, suspicionPatch, type SuspicionWrite } from './core/suspicion.ts';
@@ -14,6 +15,7 @@ import { daemonSelector, type ListObject, type ListStore } from './list-store.ts
 import { isRefusal } from './optional-write.ts';
 import type { Watches } from './watches.ts';
 
+const GATE_ANNOTATION = 'compute-domain-daemon/mesh-gate';
 const APPLIED: Answer = { outcome: { kind: 'applied' } };
 const COUNTED_AS = { suspect: 'suspected', refute: 'refuted', declare: 'declared' } as const;
 
@@ -72,13 +74,20 @@ export class Requests {
         watches.pods.offer(pod);
         return { ...APPLIED, pods: [readPod(pod)] };
       }
-      case 'read-own-pod':
-        for (const pod of await this.#listPods({ fieldSelector: `metadata.name=${own.name}` }, 1))
-          watches.pods.offer(pod);
-        return APPLIED;
+      case 'read-own-pod': {
+        const pods = await this.#listPods({ fieldSelector: `metadata.name=${own.name}` }, 1);
+        for (const pod of pods) watches.pods.offer(pod);
+        return { ...APPLIED, pods: pods.map(readPod) };
+      }
       case 'list-unlabelled-pods': {
         const pods = await this.#listPods({ labelSelector: `${daemonSelector(cluster)},!${CLIQUE_LABEL}` }, slots);
         return { ...APPLIED, pods: pods.map(readPod) };
+      }
+      case 'read-gate-switch': {
+        const path = resourcePath(NVIDIA_API, 'computedomains', cluster.domain.namespace, cluster.domain.name);
+        const { uid, annotations } = (await client.request<ComputeDomain>({ verb: 'get', path })).metadata ?? {};
+        const gateIsOff = uid === cluster.domain.uid && parseBoolean(annotations?.[GATE_ANNOTATION] ?? '') === false;
+        return { ...APPLIED, gateIsOff };
       }
       case 'optional':
         await request.write.send();
@@ -99,6 +108,7 @@ export class Requests {
       log.info('Joined', `${did} ${store.title}`, { index, address });
     }
     if (write.kind === 'set-status') log.debug('EntryWritten', `the entry says ${write.ready ? 'Ready' : 'NotReady'}`);
+    if (write.kind === 'release') log.debug('EntryWritten', 'the entry says Ready');
     return APPLIED;
   }
 

@@ -1,4 +1,3 @@
-import type { Layout } from '../imex/core/layout.ts';
 import { domainScope, slotNames } from '../imex/core/names.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { ClusterSettings } from '../settings/cluster.ts';
@@ -8,6 +7,7 @@ import type { MemberSource, Observation, Wake } from '../supervisor/source.ts';
 import { Troubles, type Log } from '../text/log.ts';
 import { LEAVE_DEADLINE_MS } from '../timing.ts';
 import type { Action, MembershipEvent } from './core/actions.ts';
+import type { Adoption } from './core/entry-state.ts';
 import type { Notice } from './core/fault-log.ts';
 import { Membership } from './core/membership.ts';
 import { isAnswer, type PortState, type Probe, type ProbeResult } from './core/port-evidence.ts';
@@ -29,7 +29,7 @@ export interface ClusterSourceOptions {
   ports: MemberPorts;
   log: Log;
   measure: Measure;
-  adopted?: Layout | undefined;
+  adopted?: Adoption | undefined;
 }
 
 /** The members of a clique or of a domain's status. It carries out the actions of a `Membership`, and decides nothing. */
@@ -41,7 +41,7 @@ export class ClusterSource implements MemberSource {
   readonly #watches: Watches;
   readonly #requests: Requests;
   readonly #optional: OptionalWrites;
-  readonly #troubles: Record<'api' | 'entries' | 'owner' | 'annotations', Troubles>;
+  readonly #troubles: Record<'api' | 'entries' | 'owner' | 'annotations' | 'gateSwitch', Troubles>;
   /** Since the last turn. */
   readonly #notices: Notice[] = [];
   #wake: Wake = () => {};
@@ -55,7 +55,20 @@ export class ClusterSource implements MemberSource {
     const names = cluster.peersBy === 'names' ? slotNames(slots, scope) : undefined;
     const self = { node, address: pod.address, clique: domain.clique };
     const store = cluster.store === 'clique' ? cliqueStore(cluster, pod.namespace) : statusStore(domain);
-    const rules = { self, pod, slots, names, store: cluster.store, title: store.title, deadMemberTimeoutMs, adopted };
+    // A static daemon's entry speaks of no job.
+    const gated = cluster.meshGate && !cluster.isStatic;
+    const { title } = store;
+    const rules = {
+      self,
+      pod,
+      slots,
+      names,
+      store: cluster.store,
+      title,
+      deadMemberTimeoutMs,
+      gated,
+      adopted,
+    };
     this.node = node;
     this.domain = domain;
     this.#options = options;
@@ -68,6 +81,7 @@ export class ClusterSource implements MemberSource {
       entries: new Troubles(log, 'EntrySkipped'),
       owner: new Troubles(log, 'OwnerRefused'),
       annotations: new Troubles(log, 'AnnotationFailed'),
+      gateSwitch: new Troubles(log, 'DomainUnreadable'),
     };
   }
 
@@ -160,12 +174,13 @@ export class ClusterSource implements MemberSource {
   }
 
   #logTroubles(): void {
-    const { api, entries, owner, annotations } = this.#membership.troubles;
+    const { api, entries, owner, annotations, gateSwitch } = this.#membership.troubles;
     const mended = this.#troubles.api.set([...this.#watches.troubles, ...api]);
     if (mended) this.#options.log.info('APIAvailable', 'the API server serves again');
     this.#troubles.entries.set(entries);
     this.#troubles.owner.set([owner]);
     this.#troubles.annotations.set([annotations]);
+    this.#troubles.gateSwitch.set([gateSwitch]);
   }
 }
 

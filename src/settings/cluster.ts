@@ -24,6 +24,7 @@ export interface ClusterSettings extends Mode {
   pod: { name: string; namespace: string; uid: string | undefined; address: string };
   peerNames: PeerNaming;
   deadMemberTimeoutMs: number;
+  meshGate: boolean;
   kubeconfig: string | undefined;
 }
 
@@ -53,6 +54,7 @@ export function readCluster(reader: SettingsReader): ClusterSettings {
     ...mode,
     peerNames: reader.oneOf('peerNames', ['scoped', 'plain']),
     deadMemberTimeoutMs: reader.duration('deadMemberTimeout'),
+    meshGate: reader.boolean('meshGate'),
     kubeconfig,
   };
 }

@@ -6,6 +6,7 @@ import { childFaults } from './faults/child.ts';
 import { deadNodeFaults } from './faults/dead-nodes.ts';
 import { entryFaults } from './faults/entries.ts';
 import { fileFaults } from './faults/files.ts';
+import { gateFaults } from './faults/gate.ts';
 import { identityFaults } from './faults/identity.ts';
 import { shutdownFaults } from './faults/shutdown.ts';
 import { play } from './faults/stage.ts';
@@ -15,6 +16,7 @@ import { watchFaults } from './faults/watches.ts';
 const groups = [
   deadNodeFaults,
   watchFaults,
+  gateFaults,
   shutdownFaults,
   apiFaults,
   entryFaults,
@@ -24,7 +26,7 @@ const groups = [
   identityFaults,
 ];
 
-describe('faults', { concurrency: 14 }, () => {
+describe('faults', { concurrency: Number(process.env.FAULTS_AT_ONCE ?? 14) }, () => {
   let cluster;
   before(async () => (cluster = await startCluster()));
   after(() => cluster?.stop());

@@ -1,11 +1,13 @@
 // One supervisor: the product's two state machines, with each of their inputs and outputs held until the world moves it.
 import assert from 'node:assert/strict';
 import { Membership } from '../../src/cluster/core/membership.ts';
+import { linkTo, NO_CONNECTIONS } from '../../src/supervisor/core/connections.ts';
 import { healthOf } from '../../src/supervisor/core/explain.ts';
 import { nextStep } from '../../src/supervisor/core/next-step.ts';
 import { adopted, isBeingAdopted, recordOf } from '../../src/supervisor/core/record.ts';
 import { afterEvent, INITIAL } from '../../src/supervisor/core/supervision.ts';
 import { QUERY_DEADLINE_MS } from '../../src/timing.ts';
+import { assertReleaseIsSound, assertWriteObeysGate, noteReleases } from './gate-rules.ts';
 import { Imex } from './imex.ts';
 import { entriesIn, nameOf } from './server.ts';
 
@@ -28,16 +30,23 @@ export class Daemon {
   #flights = [];
   #probes = [];
   #asked;
+  #matrixQuery;
+  /** When this supervisor last had a list in which a node was Ready, by address. */
+  #sawReadyAt = new Map();
   #wakeAt = -Infinity;
 
   /** An IMEX that runs on the node is taken over, with what the last supervisor had noted of it. */
   constructor(world, node) {
     this.world = world;
     this.node = node;
-    if (node.imex) this.state = adopted(JSON.parse(node.record), 1, this.now);
+    if (node.imex) this.state = adopted(node.recordIsDamaged ? undefined : JSON.parse(node.record), 1, this.now);
+    node.recordIsDamaged = false;
+    node.stalled = new Set();
+    const index = this.state.layout?.self.index ?? (world.rules.names && node.imex?.position);
+    const adoption = node.imex && { layout: this.state.layout, index, wasHeld: node.wasHeld };
     const self = { node: node.name, address: node.address, clique: node.clique };
     const pod = { name: node.podUid, uid: node.podUid };
-    this.membership = new Membership({ ...world.rules, self, pod, adopted: this.state.layout }, world.chance);
+    this.membership = new Membership({ ...world.rules, self, pod, adopted: adoption }, world.chance);
   }
 
   get alive() {
@@ -56,6 +65,7 @@ export class Daemon {
   /** Moves the copy of the list on by some versions; those in between are missed events. */
   seeList(versions = Infinity) {
     const { history } = this.world.server;
+    if (this.node.stalled.has('list')) return;
     const at = this.#relist ? history.length - 1 : Math.min(this.#at + versions, history.length - 1);
     if (at === this.#at && !this.#relist && this.#inContact) return;
     if (this.#relist) this.#listedAt = this.now;
@@ -66,7 +76,7 @@ export class Daemon {
   }
 
   seePods() {
-    if (this.#pods === this.world.server.pods) return;
+    if (this.#pods === this.world.server.pods || this.node.stalled.has('pods')) return;
     this.#pods = this.world.server.pods;
     this.turn();
   }
@@ -83,8 +93,10 @@ export class Daemon {
   /** The requests on their way reach the server, or do not. */
   serve(fate = 'served') {
     for (const flight of this.#flights.filter(({ outcome }) => !outcome)) {
-      const applied = (fate === 'served' || fate === 'unreported') && flight.send();
-      const kind = OUTCOMES[fate] ?? (applied ? 'applied' : 'conflict');
+      const own = flight.kind === 'annotate-pod' && this.node.patchesAreRefused ? 'forbidden' : fate;
+      this.node.hadPatchesRefused ||= flight.kind === 'annotate-pod' && own !== 'served';
+      const applied = (own === 'served' || own === 'unreported') && flight.send();
+      const kind = OUTCOMES[own] ?? (applied ? 'applied' : 'conflict');
       flight.outcome = { kind, message: fate, retryAfterMs: fate === 'throttled' ? 2000 : 0 };
     }
   }
@@ -102,12 +114,14 @@ export class Daemon {
     const probes = this.#probes.splice(0);
     for (const probe of probes) {
       const port = world.portAt(node, probe.address);
+      if (port === 'accepted') node.imex?.reached.add(probe.address);
       const witnesses = probe.witnesses.map((address) => world.portAt(node, address));
       const witnessed = witnesses.length === 0 || [port, ...witnesses].some((state) => state !== 'silent');
       this.#step({ kind: 'probe-ended', probe, result: { peerPort: port, httpPort: port, witnessed } });
     }
     if (probes.length > 0) this.turn();
     if (node.imex?.terminated && !node.imex.stopped && !node.imex.hung) this.exit();
+    this.#answerMatrix();
     const { imex } = node;
     const asked = this.#asked;
     const blocked = asked?.id && imex && imex.isUp(world.now) && (imex.stopped || imex.hung);
@@ -120,6 +134,13 @@ export class Daemon {
       imex.heardAt = world.now;
     }
     this.turn({ kind: 'query-ended', id: asked.id, result });
+  }
+
+  #answerMatrix() {
+    const id = this.#matrixQuery;
+    if (id === undefined) return;
+    this.#matrixQuery = undefined;
+    this.turn({ kind: 'connections-read', id, answer: this.world.matrixAt(this.node) });
   }
 
   /** Only the timers that the core asked for fire, so one that it forgets leaves the world stuck. */
@@ -144,18 +165,37 @@ export class Daemon {
     const { now, membership } = this;
     const pods = this.#pods && [...this.#pods.values()];
     const cluster = { list: this.#list, listedAt: this.#listedAt, pods, inContact: this.#inContact, latencyMs: 0 };
+    noteReleases(this.world);
     this.#step({ kind: 'cluster-seen', cluster });
-    const { placement, arriving } = membership.observation;
+    for (const { address, ready } of this.#list.entries ?? []) if (ready) this.#sawReadyAt.set(address, now);
+    const { placement, arriving, hold } = membership.observation;
     if (placement.kind === 'placed' && this.#at >= 0) this.node.placedAt = this.#at;
     if (event) this.state = afterEvent(this.state, event, now);
     this.state = afterEvent(this.state, { kind: 'placement', placement, arriving }, now);
     this.#stepChild(now);
     if (!this.alive || isBeingAdopted(this.state)) return;
 
-    const health = healthOf(this.state);
-    this.ready = health.ready;
-    this.#step({ kind: 'node-seen', view: { ...health, child: null, peers: [], signalPending: false }, optional: [] });
+    this.view = this.#viewOf(hold);
+    this.node.wasHeld = this.view.reason === 'WaitingForMesh';
+    this.#step({ kind: 'node-seen', view: this.view, optional: [] });
     this.#wakeAt = Math.min(this.#wakeAt, membership.wakeAt);
+  }
+
+  #viewOf(hold) {
+    const { child, layout } = this.state;
+    const { name, imex } = this.node;
+    const health = healthOf(this.state, undefined, hold);
+    const connections = child.phase === 'running' ? child.connections : NO_CONNECTIONS;
+    const peerView = (peer) => ({ ...peer, status: peer.ready ? 'Ready' : 'NotReady', ...linkTo(peer, connections) });
+    return {
+      ...health,
+      node: name,
+      hold: health.reason === 'WaitingForMesh' ? hold : null,
+      child: imex ? { startedAt: imex.id } : null,
+      peers: (layout?.peers ?? []).map(peerView),
+      connectionsUnknown: connections.unknown ?? null,
+      signalPending: false,
+    };
   }
 
   #stepChild(now) {
@@ -177,6 +217,7 @@ export class Daemon {
       if (request) this.#flights.push(this.#flightOf(request));
       if (probe) this.#probes.push(probe);
       this.#relist ||= watch === 'list';
+      this.node.stalled.delete(watch);
     }
   }
 
@@ -186,13 +227,21 @@ export class Daemon {
     const { kind, write } = request;
     const toList = kind === 'write-list';
     assert.ok(!toList || !this.#flights.some((flight) => flight.toList), 'two writes to the list are in flight');
+    const { imex } = node;
+    if (toList) assertWriteObeysGate(this, write, this.#sawReadyAt);
     if (toList && write.dead && write.kind !== 'mark-dead') world.assertRemovable(write.dead);
     const requests = {
-      'write-list': () => server.serve(write, node.name, node.podUid) && { at: server.history.length - 1 },
+      'write-list': () => {
+        const before = server.entries;
+        if (!server.serve(write, node.name, node.podUid)) return undefined;
+        assertReleaseIsSound(world, node, imex, before);
+        return { at: server.history.length - 1 };
+      },
       'write-suspicion': () => withPod(server.serveSuspicion(write)),
       'label-pod': () => withPod(server.pods.get(node.podUid)),
       'read-own-pod': () => withPod(server.pods.get(node.podUid)),
       'annotate-pod': () => withPod(server.annotate(node.podUid, request.annotations)),
+      'read-gate-switch': () => ({}),
       'list-unlabelled-pods': () => ({ pods: [] }),
     };
     let answer;
@@ -202,7 +251,7 @@ export class Daemon {
       for (const pod of pods ?? []) this.#offer(pod);
       this.#step({ kind: 'request-ended', request, outcome, pods });
     };
-    return { toList, send: () => (answer = requests[kind]()), settle };
+    return { kind, toList, send: () => (answer = requests[kind]()), settle };
   }
 
   #offer(pod) {
@@ -224,6 +273,14 @@ export class Daemon {
         Object.assign(files, { hosts }, disk === 'good' && { nodes: action.layout.nodes });
         return { kind: 'files-written', layout: action.layout, error: disk === 'good' ? undefined : disk };
       }
+      case 'compare-files': {
+        const { layout } = action;
+        const same = String(layout.nodes) === String(imex.nodes) && layout.self.position === imex.position;
+        return { kind: 'files-compared', layout, same, known: imex.view };
+      }
+      case 'read-connections':
+        this.#matrixQuery = action.id;
+        return undefined;
       case 'check-port':
       case 'query':
         this.#asked = { id: action.id, at: now };
@@ -231,6 +288,7 @@ export class Daemon {
       case 'spawn':
         assert.equal(imex, undefined, 'a second IMEX was started');
         node.imex = new Imex(files, address, now);
+        node.wasHeld = false;
         node.startedFrom = node.placedAt;
         return { kind: 'spawned', pid: 1 };
       case 'signal':

@@ -4,7 +4,19 @@ import assert from 'node:assert/strict';
 const STARTUP_MS = 200;
 const WINDOW_MS = 5000;
 
+let started = 0;
+
 export class Imex {
+  id = String(++started);
+  /** Its node's entry has been Ready while it ran. */
+  released = false;
+  /** The addresses to which it has been connected in both directions, and those whose port it has found open. */
+  connected = new Set();
+  reached = new Set();
+  /** The addresses that a peer's row in its matrix has called unconnected. */
+  heardLost = new Set();
+  /** Its matrix has failed, or a link has been down for five minutes. */
+  wasInDoubt = false;
   stopped = false;
   hung = false;
   terminated = false;
@@ -19,6 +31,7 @@ export class Imex {
 
   constructor(files, address, now) {
     this.files = files;
+    this.address = address;
     this.startedAt = this.heardAt = now;
     this.nodes = files.nodes;
     this.view = files.hosts;
@@ -28,6 +41,12 @@ export class Imex {
 
   isUp(now) {
     return now - this.startedAt >= STARTUP_MS;
+  }
+
+  /** Whether it was told that this address has this line of the nodes file. */
+  knows({ position, address }) {
+    const line = this.nodes[position];
+    return (this.view.get(line) ?? line) === address;
   }
 
   noteHosts(before, after) {

@@ -1,4 +1,4 @@
-// MODEL_SEED and MODEL_RUNS explore further than the fixed seed does.
+// MODEL_SEED and MODEL_RUNS explore further than the fixed seed does. MODEL_SHRINK=false reports a failure sooner.
 import { test } from 'node:test';
 import fc from 'fast-check';
 import { MOVES } from './moves.ts';
@@ -6,6 +6,7 @@ import { World } from './world.ts';
 
 const seed = Number(process.env.MODEL_SEED ?? 1);
 const numRuns = Number(process.env.MODEL_RUNS ?? 100);
+const endOnFailure = process.env.MODEL_SHRINK === 'false';
 
 const moveName = fc.oneof(
   ...Object.entries(MOVES).map(([name, [weight]]) => ({ weight, arbitrary: fc.constant(name) })),
@@ -19,16 +20,33 @@ const SETUPS = {
   'a status, by addresses': { store: 'status', cliques: 'aaab', byAddresses: true },
 };
 
+function play(world, moves) {
+  for (const [move, node, amount] of moves) MOVES[move][1](world, world.nodes[node % world.nodes.length], amount);
+}
+
 for (const [name, setup] of Object.entries(SETUPS)) {
   test(`${name}: the rules hold under any faults, and all agree once they stop`, () => {
     const property = fc.property(history, fc.constantFrom(0, 20_000), (moves, unresponsiveTimeoutMs) => {
       const world = new World({ ...setup, unresponsiveTimeoutMs });
-      for (const [move, node, amount] of moves) MOVES[move][1](world, world.nodes[node % world.nodes.length], amount);
+      play(world, moves);
 
       world.heal();
       world.runUntilQuiet();
       world.assertAgreement();
     });
-    fc.assert(property, { seed, numRuns, includeErrorInReport: true });
+    fc.assert(property, { seed, numRuns, includeErrorInReport: true, endOnFailure });
+  });
+
+  test(`${name}: with no fault and in any order, all who have a slot are released at once`, () => {
+    const steps = ['runBriefly', 'seeStaleList', 'seePods', 'tick', 'answer', 'serve', 'reply'];
+    const order = fc.array(fc.tuple(fc.constantFrom(...steps), fc.nat(5), fc.nat(150)), { maxLength: 40 });
+    const property = fc.property(order, (moves) => {
+      const world = new World(setup);
+      play(world, moves);
+      // A SIGUSR1 may have to wait for IMEX's window, but nobody has to wait for the gate's patience to end.
+      world.run(9500);
+      world.assertAgreement();
+    });
+    fc.assert(property, { seed, numRuns: Math.ceil(numRuns / 4), includeErrorInReport: true, endOnFailure });
   });
 }

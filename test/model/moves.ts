@@ -61,7 +61,7 @@ export const MOVES = {
   reply: [5, withDaemon((daemon) => daemon.reply())],
 
   prune: [3, ({ server }, node) => server.rewrite((entries) => entries.filter((entry) => nameOf(entry) !== node.name))],
-  wipe: [1, ({ server }) => server.rewrite(() => [])],
+  wipe: [2, ({ server }) => server.rewrite(() => [])],
   deleteClique: [1, ({ server }) => server.deleteClique()],
   stealSlot: [
     1,
@@ -76,7 +76,25 @@ export const MOVES = {
   hide: [2, hide],
   vanishForAWhile: [2, vanishForAWhile],
   outageAtSuspicion: [1, outageAtSuspicion],
-  hangPodsWatch: [2, (_, node) => (node.podsWatchHangs = !node.podsWatchHangs)],
+  cutLink: [
+    4,
+    ({ cuts, nodes }, { name }, amount) => {
+      const other = nodes[amount % nodes.length].name;
+      cuts.add(`${other} ${name}`).add(`${name} ${other}`);
+    },
+  ],
+  /** It stays silent until the daemon lists again. */
+  stallWatches: [
+    3,
+    (_, node, amount) =>
+      node.daemon?.view && (node.stalled = new Set([['pods'], ['list'], ['pods', 'list']][amount % 3])),
+  ],
+  refusePodPatches: [1, (_, node) => Object.assign(node, { patchesAreRefused: !node.patchesAreRefused })],
+  failMatrix: [1, (_, node) => (node.matrixFails = !node.matrixFails)],
+  damageRecord: [
+    2,
+    withDaemon((daemon) => Object.assign(daemon, { actionsLeft: 0 }) && (daemon.node.recordIsDamaged = true)),
+  ],
   mendCuts: [1, ({ cuts }) => cuts.clear()],
   loseKubelet: [3, (_, node) => (node.kubeletIsDown = !node.kubeletIsDown)],
   skewClock: [2, (_, node, amount) => (node.wallClockMs = (amount - 75) * 10_000)],

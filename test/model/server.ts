@@ -88,7 +88,8 @@ export class Server {
     const names = entriesIn(next).map(nameOf);
     if (new Set(names).size < names.length) return false;
 
-    const bystanders = (entries) => entries.filter((entry) => ![node, write.dead?.node].includes(nameOf(entry)));
+    const named = [node, write.dead?.node, ...(write.moves ?? []).map(({ entry }) => entry.node)];
+    const bystanders = (entries) => entries.filter((entry) => !named.includes(nameOf(entry)));
     assert.deepEqual(bystanders(entriesIn(next)), bystanders(this.entries), `${node} changed somebody else's entry`);
     this.#commit(next);
     return true;

@@ -7,9 +7,9 @@ import { nameOf, Server } from './server.ts';
 const ROUND_MS = 250;
 const SLOTS = 3;
 const TIMEOUT_MS = 20_000;
-/** In this long with a working API server, a daemon has got over any backoff and can object. */
-const CHANCE_MS = 6000;
-const QUIET_MS = 35_000;
+/** In this long with a working API server, a daemon has got over any backoff, has read its pod, and can object. */
+const CHANCE_MS = 11_000;
+const QUIET_MS = 46_000;
 
 export class World {
   now = 0;
@@ -20,9 +20,9 @@ export class World {
   #jitter = 0;
 
   /** `cliques` has one letter for each node. */
-  constructor({ store, byAddresses, cliques, unresponsiveTimeoutMs }) {
+  constructor({ store, byAddresses, cliques, unresponsiveTimeoutMs = 0 }) {
     const names = byAddresses ? undefined : slotNames(SLOTS);
-    this.rules = { store, names, slots: SLOTS, deadMemberTimeoutMs: TIMEOUT_MS, unresponsiveTimeoutMs };
+    this.rules = { store, names, slots: SLOTS, deadMemberTimeoutMs: TIMEOUT_MS, unresponsiveTimeoutMs, gated: true };
     this.server = new Server(store, cliques.length);
     for (const clique of cliques) this.addNode(clique);
   }
@@ -71,6 +71,27 @@ export class World {
     return to.imex ? 'accepted' : 'refused';
   }
 
+  /** What `nvidia-imex-ctl -N` answers on the node. It has the rows of the peers that it can reach. */
+  matrixAt(node) {
+    const { imex } = node;
+    const serves = (other) => other.imex?.isUp(this.now) && !other.imex.stopped && !other.imex.hung;
+    if (imex) imex.wasInDoubt ||= node.matrixFails || !serves(node) || this.now - imex.startedAt >= 300_000;
+    if (!serves(node) || node.matrixFails) return { why: 'it has failed' };
+    const reaches = (from, to) => !this.cuts.has(`${from.name} ${to.name}`) || from === to;
+    const links = (from, to) => serves(to) && reaches(from, to) && from.imex.knows(to.imex) && to.imex.knows(from.imex);
+    const reached = this.living.filter((other) => serves(other) && imex.knows(other.imex) && reaches(node, other));
+    const rows = reached.map((from) => {
+      const connections = Object.fromEntries(from.imex.nodes.map((_, position) => [position, 'NEVER_CONNECTED']));
+      for (const to of this.living) if (links(from, to)) connections[to.imex.position] = 'CONNECTED';
+      for (const [position, line] of imex.nodes.entries()) {
+        if (from !== node && connections[position] !== 'CONNECTED') imex.heardLost.add(imex.view.get(line) ?? line);
+      }
+      if (links(from, node) && links(node, from)) imex.connected.add(from.address);
+      return { position: from.imex.position, status: 'READY', version: null, connections };
+    });
+    return { matrix: { rows } };
+  }
+
   /** A member that was alive and could reach the API server at any time within the timeout never loses its slot. */
   assertRemovable(entry) {
     const node = this.nodes.find(({ name, address }) => name === entry.node && address === entry.address);
@@ -90,7 +111,7 @@ export class World {
     if (node.terminating && node.daemon?.left && !node.imex) this.newPod(node);
     const { ready: was } = this.server.pods.get(node.podUid);
     // A supervisor that has just taken over has not said yet.
-    const ready = Boolean(node.daemon && !node.kubeletIsDown && (node.daemon.ready ?? (was && node.imex)));
+    const ready = Boolean(node.daemon && !node.kubeletIsDown && (node.daemon.view?.serving ?? (was && node.imex)));
     if (ready !== was) this.server.setPod(node.podUid, { ready, readySince: this.#stamp(node) });
   }
 
@@ -100,14 +121,10 @@ export class World {
       for (const node of this.nodes) {
         this.tend(node);
         const reaches = !cutOff.includes(node);
-        const api = reaches
-          ? [...(node.podsWatchHangs ? [] : ['seePods']), 'seeList', 'serve', 'reply']
-          : noticed
-            ? ['noticeOutage']
-            : [];
+        const api = reaches ? ['seePods', 'seeList', 'serve', 'reply'] : noticed ? ['noticeOutage'] : [];
         for (const step of ['answer', 'tick', ...api]) if (node.daemon?.alive) node.daemon[step]();
         // With an IMEX that does not answer, a new supervisor holds back all that it has to say.
-        const heard = reaches && !node.podsWatchHangs && node.daemon?.ready !== undefined && !node.terminating;
+        const heard = reaches && node.daemon?.view !== undefined && !node.terminating;
         // An outage of the server is no fault of the node's.
         if (cutOff === this.nodes && node.daemon && node.hadChanceAt === this.now - ROUND_MS)
           node.hadChanceAt = this.now;
@@ -135,7 +152,13 @@ export class World {
     // By addresses, IMEX starts only with exactly the domain's number of entries.
     if (!this.rules.names) for (const node of dead.splice(0)) this.restartContainer(node);
     for (const node of this.living) {
-      Object.assign(node, { disk: 'good', kubeletIsDown: false, podsWatchHangs: false });
+      Object.assign(node, {
+        disk: 'good',
+        kubeletIsDown: false,
+        stalled: new Set(),
+        patchesAreRefused: false,
+        matrixFails: false,
+      });
       this.tend(node);
       node.daemon.actionsLeft = Infinity;
       if (!node.imex) continue;

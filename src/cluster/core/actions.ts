@@ -21,16 +21,19 @@ export type Request = Pacing &
     | { kind: 'label-pod' }
     /** The answer has the pod. `vouchesFor` is the start of the IMEX whose connections the write publishes. */
     | { kind: 'annotate-pod'; annotations: Annotations; vouchesFor: string | undefined }
-    /** Asks for the own pod, in case the watch has stalled. */
+    /** Asks for the own pod, in case the watch has stalled. The answer has the pod. */
     | { kind: 'read-own-pod' }
     /** The answer has the domain's pods that have no clique label yet. */
     | { kind: 'list-unlabelled-pods' }
+    /** The answer says whether the ComputeDomain's annotation switches the gate off. */
+    | { kind: 'read-gate-switch' }
     | { kind: 'optional'; write: OptionalWrite }
   );
 
 export interface Answer {
   outcome: Outcome;
   pods?: readonly PodFacts[];
+  gateIsOff?: boolean;
 }
 
 export type MembershipEvent =

@@ -6,6 +6,7 @@ import { entriesOf, type Entry } from './entry.ts';
 import type { Notice } from './fault-log.ts';
 import { currentPod, type PodFacts } from './pod.ts';
 import type { Probe, ProbeResult } from './port-evidence.ts';
+import { slotHolders } from './slots.ts';
 import { Suspect } from './suspect.ts';
 import { parseSuspicion, SUSPICION_ANNOTATION, type SuspicionWrite } from './suspicion.ts';
 import type { Clock } from './timing.ts';
@@ -38,8 +39,8 @@ export class DeadMembers {
     this.#witnesses = [];
     this.#rank = 0;
     if (!cliquePods) return;
-    for (const entry of entriesOf(list)) {
-      if (entry.clique !== clique || entry.node === node) continue;
+    for (const entry of slotHolders(entriesOf(list), clique, this.#rules.slots).values()) {
+      if (entry.node === node) continue;
       const pod = currentPod(cliquePods.filter((other) => other.node === entry.node));
       const address = pod?.addresses[0] ?? peerAddress(entry.address);
       if (address === undefined) continue;

@@ -2,7 +2,8 @@ import { canonicalAddress } from '../../text/address.ts';
 import { entriesOf, type Entry, type MemberList, type Self } from './entry.ts';
 import { layoutByAddresses, layoutByNames, type Layout, type Member, type Placement } from '../../imex/core/layout.ts';
 import { currentPod, type PodFacts } from './pod.ts';
-import { chooseSlot, slotHolders, type SlotChoice } from './slots.ts';
+import { quoted } from '../../text/printable.ts';
+import { chooseSlot, runsImex, slotHolders, type SlotChoice } from './slots.ts';
 
 export interface MembershipRules {
   self: Self;
@@ -15,9 +16,20 @@ export interface MembershipRules {
   store: 'clique' | 'status';
   /** The object that holds the list, as messages name it. */
   title: string;
+  /** 0 if nobody is ever to be declared dead. */
   deadMemberTimeoutMs: number;
-  /** Of an IMEX that an earlier supervisor has started. */
-  adopted: Layout | undefined;
+  /** Whether the gate holds this node until its IMEX is connected. */
+  gated: boolean;
+  adopted: Adoption | undefined;
+}
+
+/** What is known of an IMEX that an earlier supervisor has started. */
+export interface Adoption {
+  /** Undefined if that supervisor's record is lost. */
+  layout: Layout | undefined;
+  index: number | undefined;
+  /** The gate held it. */
+  wasHeld: boolean;
 }
 
 /** What the watches hold. */
@@ -66,16 +78,19 @@ export function hasSuccessor({ pods = [], ownPod }: Facts, self: Self): boolean 
   return current !== undefined && current.uid !== ownPod?.uid;
 }
 
-/** `held` is the index that this daemon last had, and `needsOwner` whether its pod has yet to own the list. */
+/**
+ * `entries` are the list's, after any repair. `held` is the index that this daemon last had, and `needsOwner` whether
+ * its pod has yet to own the list.
+ */
 export function findEntryState(
   facts: Facts,
+  entries: readonly Entry[],
   { self, slots }: MembershipRules,
   held: number | undefined,
   needsOwner: boolean,
 ): EntryState {
   const { list, pods = [], barred } = facts;
   if ('why' in list) return { kind: 'unknown', why: barred ?? list.why };
-  const entries = entriesOf(list);
   const own = entries.find((entry) => entry.node === self.node);
   const slot = chooseSlot({ entries, pods, self, slots, held });
   const keepsIndex = own && slot && slotHolders(entries, self.clique, slots).get(slot.index) === own;
@@ -93,7 +108,7 @@ export function findEntryState(
 export function placementOf(
   state: EntryState,
   peers: readonly Member[],
-  list: MemberList,
+  { list, cliquePods = [] }: Facts,
   { self, names, slots }: MembershipRules,
   trouble: string | undefined,
 ): Placement {
@@ -120,6 +135,16 @@ export function placementOf(
       if (names) return { kind: 'placed', layout: layoutByNames(member, peers, names) };
       const expected = list.kind === 'stored' ? list.expectedNodes : 0;
       const listed = entriesOf(list).length;
+      // Another set of addresses restarts IMEX, so a list that lacks a running member is not acted on.
+      const running = [...peers, ...cliquePods.filter(runsImex)].map(({ node }) => node);
+      const absent = running.find((node) => !entriesOf(list).some((entry) => entry.node === node));
+      if (absent !== undefined) {
+        return {
+          kind: 'pending',
+          reason: 'WaitingForPeers',
+          message: `waiting for the entry of ${quoted(absent)}, whose IMEX runs, to return`,
+        };
+      }
       if (listed === expected) return { kind: 'placed', layout: layoutByAddresses(member, peers) };
       const message =
         expected === 0

@@ -58,7 +58,7 @@ export type MemberList =
   | StoredList
   /** A clique that does not exist yet. Whoever comes first creates it. */
   | { kind: 'absent' }
-  /** A ComputeDomain that is gone, or that is another one of the same name. */
+  /** A ComputeDomain that is gone or is another one of the same name, or a list that is too long to use. */
   | { kind: 'foreign'; why: string }
   /** Not read yet. */
   | { kind: 'unknown'; why: string };

@@ -1,25 +1,38 @@
+import type { Member, Placement } from '../../imex/core/layout.ts';
 import type { NodeView } from '../../supervisor/core/node-view.ts';
 import type { Observation } from '../../supervisor/source.ts';
 import type { OptionalWrite } from '../optional-write.ts';
-import { AbsentPeers } from './absent-peers.ts';
 import type { Action, Answer, MembershipEvent, Request } from './actions.ts';
 import { Arrivals } from './arrivals.ts';
 import { DeadMembers } from './dead-members.ts';
 import { placementOf, type ClusterState, type Facts, type MembershipRules } from './entry-state.ts';
 import { entriesOf } from './entry.ts';
+import { Gate, type GateMember } from './gate.ts';
+import { KnownPeers } from './known-peers.ts';
+import { afterMoves } from './list-write.ts';
 import { LIST, OwnEntry, versionOf } from './own-entry.ts';
 import { ANNOTATIONS, OwnPod } from './own-pod.ts';
+import { parsePodReport, REPORT_ANNOTATION, type PodReport } from './pod-report.ts';
 import type { PodFacts } from './pod.ts';
+import type { Probe } from './port-evidence.ts';
 import { restMs } from './queue.ts';
 import { Replacement } from './replacement.ts';
-import { readPeers } from './slots.ts';
-import { Clock } from './timing.ts';
+import { notedIndex, readPeers } from './slots.ts';
+import { Clock, FALSE_REPORT_MS, SHORTEST_DEAD_MEMBER_TIMEOUT_MS, UNPUBLISHED_MS } from './timing.ts';
 import { Writer } from './writer.ts';
 
 /** Writes that can wait do so until the list has not changed for this long, so that they never compete with a join. */
 const QUIET_MS = 3000;
 const SLOWEST_OPTIONAL_MS = 30_000;
 const OPTIONAL_FORBIDDEN_PAUSE_MS = 600_000;
+/** A node that the gate holds for longer than a sound start takes reads the ComputeDomain's annotation. */
+const GATE_SWITCH_AFTER_MS = 2000;
+const GATE_SWITCH: Request = {
+  kind: 'read-gate-switch',
+  subject: 'the ComputeDomain',
+  gapMs: 5000,
+  forbiddenPauseMs: 60_000,
+};
 
 /** Troubles that last, each in a sentence. */
 export interface MembershipTroubles {
@@ -27,6 +40,16 @@ export interface MembershipTroubles {
   entries: readonly string[];
   owner: string | undefined;
   annotations: string | undefined;
+  gateSwitch?: string | undefined;
+}
+
+/** What `cluster-seen` has found, for the rest of the turn. */
+interface Turn {
+  facts: Facts;
+  clock: Clock;
+  /** The other members that the list has. */
+  peers: Member[];
+  skipped: string[];
 }
 
 /** One daemon's part in a member list, with no I/O: `step` takes an event and returns what to do. */
@@ -46,20 +69,28 @@ export class Membership {
   readonly #entry: OwnEntry;
   readonly #arrivals: Arrivals;
   readonly #dead: DeadMembers;
-  readonly #absent: AbsentPeers;
+  readonly #known: KnownPeers;
+  readonly #gate: Gate;
   readonly #replacement = new Replacement();
-  #turn: { facts: Facts; clock: Clock; skipped: string[] } | undefined;
+  #turn: Turn | undefined;
+  #imexRuns: boolean;
+  #contactLostAt = Infinity;
+  #unpublished: string | undefined;
   #lastChange = { of: '', at: -Infinity };
 
   /** `chance` gives numbers in [0, 1), for jitter. */
-  constructor(rules: MembershipRules, chance: () => number) {
+  constructor(given: MembershipRules, chance: () => number) {
+    const { deadMemberTimeoutMs: timeoutMs, gated, adopted } = given;
+    const rules = { ...given, deadMemberTimeoutMs: timeoutMs && Math.max(timeoutMs, SHORTEST_DEAD_MEMBER_TIMEOUT_MS) };
     this.#rules = rules;
     this.#writer = new Writer(chance);
     this.#pod = new OwnPod(rules);
     this.#entry = new OwnEntry(rules);
     this.#arrivals = new Arrivals(rules);
     this.#dead = new DeadMembers(rules);
-    this.#absent = new AbsentPeers(rules.adopted?.peers ?? []);
+    this.#known = new KnownPeers(rules);
+    this.#gate = new Gate(gated, adopted);
+    this.#imexRuns = adopted !== undefined;
   }
 
   /** Undefined until the pod has been labelled or listed. */
@@ -77,6 +108,7 @@ export class Membership {
         return this.#requestEnded(event.request, event, now);
       case 'probe-ended':
         this.#dead.probeEnded(event.probe, event.result, now);
+        this.#gate.probeEnded(event.probe, event.result.peerPort, now);
         return [];
       case 'leave':
         this.phase = 'leaving';
@@ -87,7 +119,7 @@ export class Membership {
   }
 
   #clusterSeen(cluster: ClusterState, clock: Clock): Action[] {
-    const { self, slots, names, adopted } = this.#rules;
+    const { self, slots, adopted } = this.#rules;
     const { list, pods } = cluster;
     const entry = this.#entry;
     this.#pod.observe(pods);
@@ -97,24 +129,23 @@ export class Membership {
       ownPod: this.#pod.facts,
       barred: this.#pod.barred(pods !== undefined, clock),
     };
-    const actions = entry.observe(facts, clock);
+    this.#known.observe(facts, entry.held, clock.now);
+    const moves = this.#known.moves(facts, this.#imexRuns ? entry.held : undefined, clock);
+    const actions = entry.observe(facts, moves, clock);
     this.#dead.observe(facts, entry.held, clock.now);
     this.#replacement.observe(facts);
     this.#arrivals.observe(facts);
 
-    const { peers, skipped } = readPeers(entriesOf(list), self, slots);
-    this.#turn = { facts, clock, skipped };
-    const arriving = this.#arrivals.count;
-    if (adopted && list.kind === 'unknown') {
-      this.observation = { placement: { kind: 'placed', layout: adopted }, arriving };
-      return actions;
+    this.#contactLostAt = cluster.inContact ? Infinity : Math.min(this.#contactLostAt, clock.now);
+
+    const { peers, skipped } = readPeers(afterMoves(entriesOf(list), moves), self, slots);
+    this.#turn = { facts, clock, peers, skipped };
+    let placement: Placement | undefined = adopted?.layout && { kind: 'placed', layout: adopted.layout };
+    if (!placement || list.kind !== 'unknown') {
+      const expected = this.#known.update(peers, facts.cliquePods, entry.held, clock);
+      placement = placementOf(entry.state, expected, facts, this.#rules, this.#listTrouble);
     }
-    const own = { index: entry.held, lost: entry.held !== undefined && entry.state.kind !== 'listed' };
-    const expected = names ? this.#absent.include(peers, facts.cliquePods, own, clock) : peers;
-    this.observation = {
-      placement: placementOf(entry.state, expected, list, this.#rules, this.#listTrouble),
-      arriving,
-    };
+    this.observation = { placement, arriving: this.#arrivals.count, ...this.#forView };
     return actions;
   }
 
@@ -125,8 +156,8 @@ export class Membership {
     if (change !== this.#lastChange.of) this.#lastChange = { of: change, at: clock.now };
     const quietAt = this.#lastChange.at + QUIET_MS;
     const isMember = this.phase === 'member';
-    if (isMember) this.#pod.observeNode(view, this.#entry.state, clock.now);
-    else if (this.#entry.isGone(facts) && !this.#writer.isInFlight(LIST)) this.phase = 'left';
+    const probes = isMember ? this.#observeNode(view, this.#turn) : [];
+    if (!isMember && this.#entry.isGone(facts) && !this.#writer.isInFlight(LIST)) this.phase = 'left';
 
     const wanted = isMember ? this.#asMember(facts, view, quietAt, clock) : this.#asLeaver(facts, clock);
     const requests = this.#writer.begin(
@@ -134,51 +165,99 @@ export class Membership {
       clock,
     );
     for (const request of requests) this.#pod.began(request);
-    const probes = isMember ? this.#dead.beginProbes(clock) : [];
 
     if (this.phase === 'left' && this.#writer.idle) this.phase = 'done';
-    this.troubles = this.#findTroubles(wanted, skipped);
+    this.troubles = this.#findTroubles(wanted, skipped, view);
     this.restMs = this.#findRest(facts);
-    this.wakeAt = clock.wakeAt;
+    this.#unpublished = this.#findUnpublished(clock);
+    const isOutdated = Object.entries(this.#forView).some(
+      ([key, value]) => JSON.stringify(value) !== JSON.stringify(this.observation[key as keyof Observation]),
+    );
+    this.wakeAt = isOutdated ? clock.now : clock.wakeAt;
     return [
       ...requests.map((request): Action => ({ kind: 'request', request })),
       ...probes.map((probe): Action => ({ kind: 'probe', probe })),
     ];
   }
 
+  /** Returns the probes to begin. */
+  #observeNode(view: NodeView, { facts, peers, clock }: Turn): Probe[] {
+    const { state } = this.#entry;
+    this.#imexRuns = view.child !== null;
+    this.#pod.observeNode(view, state, clock.now);
+    const input = {
+      view,
+      members: gateMembers(facts, peers, this.#rules.self.node),
+      expectsMore: this.#arrivals.expectsMore,
+      inContact: facts.inContact,
+      entryIsReady: state.kind === 'listed' && state.own.ready,
+      report: this.#pod.report,
+    };
+    return [...this.#gate.step(input, clock), ...this.#dead.beginProbes(clock)];
+  }
+
   #asMember(facts: Facts, view: NodeView, quietAt: number, clock: Clock): Request[] {
-    const { ownPod } = facts;
-    const dead = this.#dead.wanted(ownPod, (pod) => this.#replacement.replaces(pod, this.#entry.state), clock);
-    // With an earlier IMEX's connections on the pod, a Ready entry would make the domain look connected.
-    const ready = view.ready && !this.#pod.hasStaleEvidence(view);
-    const further = this.#replacement.annotations(ownPod);
+    const { released, hold, opening, waitingSince } = this.#gate;
+    const { count, othersJoin } = this.#arrivals;
+    const dead = this.#dead.wanted(facts.ownPod, (pod) => this.#replacement.replaces(pod, this.#entry.state), clock);
+    const sound = view.imexReady && !this.#reportMisleads(view, facts, clock);
+    const wanted = { ...dead, ready: sound && released, opening: sound ? opening : undefined, othersJoin };
+    const inFirstWait = hold?.peers.length === 0;
+    const report = {
+      view,
+      further: this.#replacement.annotations(facts.ownPod),
+      released,
+      opensSoon: opening !== undefined || (inFirstWait && view.imexReady),
+      forming: count > 0 || othersJoin,
+      quietAt,
+    };
     return [
-      ...this.#entry.requests(facts, ready, dead, clock),
+      ...this.#entry.requests(facts, wanted, clock),
       ...dead.requests,
-      ...this.#pod.requests({ view, further, forming: this.#arrivals.forming, quietAt }, clock),
-      ...this.#arrivals.requests(view.signalPending),
+      ...this.#pod.requests(report, clock),
+      ...this.#arrivals.requests({ signal: view.signalPending, gate: inFirstWait }, clock),
+      ...(hold && clock.reached(waitingSince + GATE_SWITCH_AFTER_MS) ? [GATE_SWITCH] : []),
     ];
   }
 
+  /** Whether a Ready entry would make the domain look connected, on the word of a report that we cannot get rid of. */
+  #reportMisleads(view: NodeView, { inContact }: Facts, clock: Clock): boolean {
+    if (this.#pod.hasStaleEvidence(view)) return true;
+    // In an outage the entry cannot be written either, and afterwards the report can.
+    const isRefused = inContact && this.#writer.trouble(ANNOTATIONS) !== undefined;
+    return (
+      isRefused &&
+      this.#pod.hasFalseEvidence(view) &&
+      clock.reached(this.#writer.behindSince(ANNOTATIONS) + FALSE_REPORT_MS)
+    );
+  }
+
   #asLeaver(facts: Facts, clock: Clock): Request[] {
-    const removal = this.#entry.requests(facts, false, {}, clock);
+    const removal = this.#entry.requests(facts, { ready: false }, clock);
     return this.phase === 'left' ? this.#pod.requestsAfterLeaving() : removal;
   }
 
   #requestEnded(request: Request, answer: Answer, now: number): Action[] {
     const ending = this.#writer.end(request, answer.outcome, now);
     switch (request.kind) {
-      case 'write-list':
+      case 'write-list': {
+        const { write } = request;
+        const { kind } = answer.outcome;
+        if (write.kind === 'release' && (kind === 'applied' || kind === 'failed'))
+          this.#gate.writeEnded(write.opening, kind === 'applied' ? kind : 'unanswered');
         return this.#entry.writeEnded(request, ending, now);
+      }
       case 'write-suspicion':
         return this.#dead.writeEnded(request.write, ending, now);
       case 'label-pod':
       case 'annotate-pod':
       case 'read-own-pod':
-        this.#pod.ended(request, answer, now);
-        return [];
+        return this.#pod.ended(request, answer, now);
       case 'list-unlabelled-pods':
-        this.#arrivals.listed(answer.pods ?? []);
+        this.#arrivals.listed(answer.pods ?? [], now);
+        return [];
+      case 'read-gate-switch':
+        if (answer.gateIsOff) this.#gate.switchOff();
         return [];
       case 'optional':
         return [];
@@ -191,14 +270,28 @@ export class Membership {
     return isNew ? undefined : this.#writer.trouble(LIST);
   }
 
-  #findTroubles(wanted: readonly Request[], skipped: string[]): MembershipTroubles {
+  get #forView(): Pick<Observation, 'hold' | 'unproved' | 'unpublished'> {
+    return { hold: this.#gate.hold, unproved: this.#gate.unproved, unpublished: this.#unpublished };
+  }
+
+  /** An idle daemon writes nothing, so only the kubelet can withdraw what this node is unable to renew. */
+  #findUnpublished(clock: Clock): string | undefined {
+    if (this.#entry.held === undefined) return undefined;
+    if (clock.reached(this.#contactLostAt + UNPUBLISHED_MS)) return 'this node has no contact with the API server';
+    const subjects = this.#pod.report ? [LIST, ANNOTATIONS] : [LIST];
+    const behind = subjects.find((subject) => clock.reached(this.#writer.behindSince(subject) + UNPUBLISHED_MS));
+    return behind && `the API server does not accept this node's writes to ${behind}`;
+  }
+
+  #findTroubles(wanted: readonly Request[], skipped: string[], view: NodeView): MembershipTroubles {
     const { label } = this.#pod;
     const unwritable = (what: string, why: string | undefined): string | undefined =>
       why && `${what} cannot be written: ${why}`;
     const suspicions = wanted.filter(({ kind }) => kind === 'write-suspicion').map(({ subject }) => subject);
     const unowned = 'the cluster does not let this pod own the clique, which may be deleted before the pod is';
+    const unread = this.#writer.trouble(GATE_SWITCH.subject);
     const refusal = this.#writer.trouble(ANNOTATIONS);
-    const loss = wanted.some(({ subject, urgent }) => subject === ANNOTATIONS && urgent)
+    const loss = this.#pod.hasStaleEvidence(view)
       ? "the entry stays NotReady while they have an earlier IMEX's connections"
       : "`status` lacks this node's reason and connections";
     return {
@@ -210,6 +303,7 @@ export class Membership {
       entries: skipped,
       owner: this.#entry.ownership === 'refused' ? unowned : undefined,
       annotations: refusal && `the pod's annotations cannot be written, so ${loss}: ${refusal}`,
+      gateSwitch: unread && `the ComputeDomain cannot be read, so its annotation cannot switch the gate off: ${unread}`,
     };
   }
 
@@ -227,6 +321,26 @@ export class Membership {
     const joinsToWaitFor = state.kind === 'listed' ? arriving || pods.length : ahead;
     return { list: restMs(joinsToWaitFor - 1), pods: usual };
   }
+}
+
+/** The listed peers, and the daemons that have a slot by their pods' word although their entries are away. */
+function gateMembers({ list, cliquePods }: Facts, peers: readonly Member[], self: string): GateMember[] | undefined {
+  if (!cliquePods || 'why' in list) return undefined;
+  const reportOf = (pod: PodFacts | undefined): PodReport | undefined =>
+    parsePodReport(pod?.annotations[REPORT_ANNOTATION]);
+  const listed = new Set([self, ...entriesOf(list).map(({ node }) => node)]);
+  const away = cliquePods
+    .filter((pod) => !listed.has(pod.node) && !pod.terminating && notedIndex(pod) !== undefined && pod.ready)
+    .map((pod) => ({ node: pod.node, address: pod.addresses[0] ?? '', ready: reportOf(pod)?.released !== false }));
+  return [...peers, ...away].map(({ node, address, ready = false }) => ({
+    node,
+    address,
+    ready,
+    reportsLost: (other) => {
+      const pod = cliquePods.find(({ addresses }) => addresses[0] === address);
+      return reportOf(pod)?.unconnected.some((peer) => peer.node === other);
+    },
+  }));
 }
 
 /** All writes about one subject have the same goal, so a subject that keeps writing is slowed down. */

@@ -1,4 +1,4 @@
-import { quoted } from '../../text/printable.ts';
+import { quoted, someOf } from '../../text/printable.ts';
 import type { Action, Request } from './actions.ts';
 import type { DeadEntries } from './dead-members.ts';
 import {
@@ -10,8 +10,10 @@ import {
   type MembershipRules,
 } from './entry-state.ts';
 import { entriesOf, type Entry, type MemberList, type StoredList } from './entry.ts';
-import type { ListWrite } from './list-write.ts';
+import type { Opening } from './gate.ts';
+import { afterMoves, type ListWrite, type Move } from './list-write.ts';
 import { joinWait, leaveWait, podsAhead } from './queue.ts';
+import { slotHolders } from './slots.ts';
 import { RETURN_GRACE_MS, SLOWEST_RETURN_MS, WATCH_PATIENCE_MS, type Clock } from './timing.ts';
 import type { Ending } from './writer.ts';
 
@@ -21,6 +23,15 @@ const UNDOINGS_BEFORE_WARNING = 3;
 const SLOWEST_MARK_MS = 60_000;
 
 type ListRequest = Request & { kind: 'write-list' };
+
+/** What the list should say. */
+export interface Wanted extends DeadEntries {
+  ready: boolean;
+  /** Set while the gate lets an entry that is not to be Ready yet become so. */
+  opening?: Opening | undefined;
+  /** Daemons of other cliques are joining the same list. */
+  othersJoin?: boolean;
+}
 
 /** Gets this node an entry, keeps it true and removes it. */
 export class OwnEntry {
@@ -35,6 +46,7 @@ export class OwnEntry {
   /** The version that the last write was planned from, for as long as the watch has brought no newer one. */
   awaited: { version: string | undefined; until: number } | undefined;
   readonly #rules: MembershipRules;
+  #moves: readonly Move[] = [];
   #ownerSent = false;
   #length = { value: -1, since: 0 };
   #removalConflictAt = -Infinity;
@@ -44,14 +56,17 @@ export class OwnEntry {
 
   constructor(rules: MembershipRules) {
     this.#rules = rules;
-    this.held = rules.adopted?.self.index;
+    this.held = rules.adopted?.index;
   }
 
-  observe(facts: Facts, clock: Clock): Action[] {
+  /** `moves` repair the list. The state is what the list will have for this node after them. */
+  observe(facts: Facts, moves: readonly Move[], clock: Clock): Action[] {
     const { list, pods = [], ownPod } = facts;
+    const entries = afterMoves(entriesOf(list), moves);
+    this.#moves = moves;
     const wasListed = this.state.kind === 'listed';
     const needsOwner = this.#needsOwner(facts);
-    const state = findEntryState(facts, this.#rules, this.held, needsOwner && !this.#ownerSent);
+    const state = findEntryState(facts, entries, this.#rules, this.held, needsOwner && !this.#ownerSent);
     this.state = state;
     // A webhook has taken the reference off.
     if (state.kind === 'listed' && !wasListed && needsOwner && this.#ownerSent) this.ownership = 'refused';
@@ -66,9 +81,9 @@ export class OwnEntry {
     return [...actions, { kind: 'notify', notice: { type: 'Warning', reason: 'EntryLost', message } }];
   }
 
-  /** The writes that are due, the most important first. `ready` is what the entry should say. */
-  requests(facts: Facts, ready: boolean, dead: DeadEntries, clock: Clock): Request[] {
-    const writes = this.leaving ? this.#removal(facts, clock) : this.#writes(facts, ready, dead, clock);
+  /** The writes that are due, the most important first. */
+  requests(facts: Facts, wanted: Wanted, clock: Clock): Request[] {
+    const writes = this.leaving ? this.#removal(facts, clock) : this.#writes(facts, wanted, clock);
     return writes.map((write) => requestFor(write, facts.list));
   }
 
@@ -88,6 +103,7 @@ export class OwnEntry {
     if ('owner' in write) this.#joinEnded(write.owner, outcome.kind, now);
     if (outcome.kind !== 'applied') return [];
     if ('dead' in write && write.dead) return [deadNotice(write.dead, write.kind === 'mark-dead')];
+    if ('moves' in write && write.moves?.length) return [repairNotice(write.moves, this.#rules.title)];
     if (undone !== UNDOINGS_BEFORE_WARNING || write.kind === 'leave') return [];
     const message = `a webhook or a controller keeps undoing this node's entry in ${this.#rules.title}, which is now written more slowly`;
     return [{ kind: 'notify', notice: { type: 'Warning', reason: 'EntryUndone', message } }];
@@ -119,23 +135,30 @@ export class OwnEntry {
     return this.#rules.store === 'clique' && this.ownership === 'wanted' && !owns;
   }
 
-  #writes(facts: Facts, ready: boolean, { mark, remove }: DeadEntries, clock: Clock): ListWrite[] {
+  #writes(facts: Facts, { ready, opening, othersJoin, mark, remove }: Wanted, clock: Clock): ListWrite[] {
+    const moves = this.#moves;
     const { state } = this;
     const { self, slots } = this.#rules;
     const owner = this.#needsOwner(facts);
     const entryAt = (index: number): Entry => ({ ...self, index, ready: ready && index === this.held });
     // A write that names an entry is planned only from a list that exists.
     const list = facts.list as StoredList;
-    const aboutDead: ListWrite[] = [];
-    if (remove) aboutDead.push({ kind: 'remove-dead', list, dead: remove });
-    if (mark) aboutDead.push({ kind: 'mark-dead', list, dead: mark });
+    const aboutOthers: ListWrite[] = moves.length > 0 ? [{ kind: 'repair', list, moves }] : [];
+    if (remove) aboutOthers.push({ kind: 'remove-dead', list, dead: remove });
+    if (mark) aboutOthers.push({ kind: 'mark-dead', list, dead: mark });
 
     switch (state.kind) {
       case 'unknown':
         return [];
-      case 'listed':
-        if (state.own.ready === ready) return aboutDead;
-        return [{ kind: 'set-status', list, own: state.own, ready }, ...aboutDead];
+      case 'listed': {
+        const { own } = state;
+        if (!opening)
+          return own.ready === ready ? aboutOthers : [{ kind: 'set-status', list, own, ready }, ...aboutOthers];
+        const isFull = slotHolders(list.entries, self.clique, slots).size === slots;
+        // In a clique with room, any join to the list refuses the release, so it goes after the queue of joiners.
+        const waits = !isFull && othersJoin && !clock.reached(this.#length.since + joinWait(2, facts.latencyMs));
+        return waits ? aboutOthers : [{ kind: 'release', list, own, opening, isFull }, ...aboutOthers];
+      }
       case 'outdated':
         return [{ kind: 'take-over', list, old: state.own, entry: entryAt(state.index), owner }];
       case 'unlisted': {
@@ -143,12 +166,12 @@ export class OwnEntry {
         const waitMs = joinWait(this.ahead, facts.latencyMs) + (state.slot.lastResort ? RETURN_GRACE_MS : 0);
         if (!clock.reached(this.#length.since + waitMs)) return [];
         if (facts.list.kind === 'absent') return [{ kind: 'create', entry, owner }];
-        return [{ kind: 'join', list, entry, owner, stale: state.own }];
+        return [{ kind: 'join', list, entry, owner, stale: state.own, moves }];
       }
       case 'full': {
         const index = remove?.index ?? -1;
         const sharers = entriesOf(list).filter((entry) => entry.clique === self.clique && entry.index === index);
-        if (!remove || index < 0 || index >= slots || sharers.length > 1) return aboutDead;
+        if (!remove || sharers.length > 1) return aboutOthers;
         // One write, so that the domain never looks whole without either of the two.
         return [{ kind: 'join', list, entry: entryAt(index), owner, stale: state.own, dead: remove }];
       }
@@ -182,10 +205,21 @@ function requestFor(write: ListWrite, list: MemberList): ListRequest {
   if (write.kind === 'mark-dead' || write.kind === 'remove-dead') {
     return { ...request, goal: { name: `${write.kind} ${write.dead.node}`, slowestMs: SLOWEST_MARK_MS } };
   }
-  const ready = 'entry' in write ? write.entry.ready : write.ready;
+  if (write.kind === 'repair') return { ...request, goal: { name: 'repair', slowestMs: SLOWEST_RETURN_MS } };
+  const ready = 'entry' in write ? write.entry.ready : write.kind === 'release' || write.ready;
   const goal = { name: ready ? 'Ready' : 'NotReady', slowestMs: SLOWEST_RETURN_MS };
   // While IMEX keeps turning unready, only Ready waits, so the entry errs on the safe side.
   return { ...request, goal, urgent: write.kind === 'set-status' && !ready };
+}
+
+function repairNotice(moves: readonly Move[], title: string): Action {
+  const changes = moves.map(({ entry, index }) =>
+    index === undefined
+      ? `removed ${quoted(entry.node)} from index ${entry.index}`
+      : `moved ${quoted(entry.node)} back to index ${index}`,
+  );
+  const message = `repaired ${title} to match the indices under which IMEX runs: ${someOf(changes)}`;
+  return { kind: 'notify', notice: { type: 'Warning', reason: 'ListRepaired', message } };
 }
 
 function deadNotice({ node, index }: Entry, marked: boolean): Action {

@@ -1,5 +1,6 @@
+import { CONNECTED } from '../../imex/core/matrix.ts';
 import type { NodeView } from '../../supervisor/core/node-view.ts';
-import type { Annotations, Answer, Request } from './actions.ts';
+import type { Action, Annotations, Answer, Request } from './actions.ts';
 import type { EntryState, MembershipRules } from './entry-state.ts';
 import {
   hasNews,
@@ -8,10 +9,11 @@ import {
   REPORT_ANNOTATION,
   reportOf,
   vouchesFor,
+  wronglyConnected,
   type PodReport,
 } from './pod-report.ts';
 import type { PodFacts } from './pod.ts';
-import { SLOWEST_RETURN_MS, type Clock } from './timing.ts';
+import { OWN_POD_READS, SLOWEST_RETURN_MS, type Clock } from './timing.ts';
 
 /** The writer's subject for the annotations. */
 export const ANNOTATIONS = "the pod's annotations";
@@ -21,9 +23,9 @@ export const LABEL_REQUEST: Request = {
   goal: { name: 'labelled', slowestMs: SLOWEST_RETURN_MS },
 };
 
-const PODS_PATIENCE_MS = 3000;
 const POD_IP_PATIENCE_MS = 5000;
-const SHORTEST_READ_PERIOD_MS = 5000;
+/** A watch that has stalled is noticed and replaced within about this long. */
+const WATCH_SILENCE_MS = 60_000;
 const SLOWEST_ANNOTATION_MS = 60_000;
 const ANNOTATION_PACE = { gapMs: 1000, forbiddenPauseMs: 30_000 };
 
@@ -31,6 +33,9 @@ export interface ReportInput {
   view: NodeView;
   /** Annotations to keep beside the index and the report. */
   further: Annotations;
+  released: boolean;
+  /** The gate is about to open, which would outdate the report. */
+  opensSoon: boolean;
   /** More members are about to join. */
   forming: boolean;
   /** A report that nobody waits for is held until then. */
@@ -75,18 +80,24 @@ export class OwnPod {
     // The index stays noted while the entry is being written again.
     if (state.kind === 'listed') this.#index = String(state.index);
     if (state.kind === 'full') this.#index = null;
-    const mayBeSuspected = state.kind === 'listed' && this.#rules.deadMemberTimeoutMs > 0 && !view.serving;
-    this.#readAt = mayBeSuspected ? Math.min(this.#readAt, now) : Infinity;
+    this.#readAt = state.kind === 'listed' && this.#mayBeSuspected(view) ? Math.min(this.#readAt, now) : Infinity;
   }
 
   began(request: Request): void {
     if (request.kind === 'annotate-pod') this.#unsure.inFlight = request.vouchesFor;
   }
 
-  ended({ kind }: Request, { outcome, pods: [pod] = [] }: Answer, now: number): void {
+  ended({ kind }: Request, { outcome, pods: [pod] = [] }: Answer, now: number): Action[] {
     if (kind === 'read-own-pod') {
       if (this.#readAt < Infinity) this.#readAt = now;
-      return;
+      // Both watches take the same way to the server, so if one is behind, both may have stalled.
+      const isBehind = pod && this.facts && pod.version > this.facts.version;
+      return isBehind
+        ? [
+            { kind: 'relist', watch: 'pods' },
+            { kind: 'relist', watch: 'list' },
+          ]
+        : [];
     }
     if (pod) this.#take(pod);
     if (kind === 'label-pod') {
@@ -97,13 +108,15 @@ export class OwnPod {
       const { inFlight, unanswered } = this.#unsure;
       this.#unsure = { unanswered: unanswered ?? (outcome.kind === 'failed' ? inFlight : undefined) };
     }
+    return [];
   }
 
   /** Why the daemon may not take an entry yet. */
   barred(podsRead: boolean, clock: Clock): string | undefined {
     const { label } = this;
     if (label.kind === 'due') return label.failure ?? 'labelling the pod';
-    if (!podsRead && !clock.reached(label.at + PODS_PATIENCE_MS)) return "reading the domain's pods";
+    // Only the pods show under which indices IMEX runs on members whose entries have been taken away.
+    if (!podsRead) return "reading the domain's pods";
     // In a domain's status, the controller prunes an entry whose address no pod shows.
     const lacksIp = this.#rules.store === 'status' && !this.facts?.addresses.length;
     const waits = lacksIp && !clock.reached(label.at + POD_IP_PATIENCE_MS);
@@ -116,9 +129,13 @@ export class OwnPod {
     return vouched.some((startedAt) => startedAt !== undefined && startedAt !== child?.startedAt);
   }
 
+  /** Whether the pod says that a link is connected which IMEX calls broken, or can no longer be asked about. */
+  hasFalseEvidence(view: NodeView): boolean {
+    return wronglyConnected(this.report, view).some(({ connection }) => connection ?? view.connectionsUnknown);
+  }
+
   requests(input: ReportInput, clock: Clock): Request[] {
-    // A member that can be suspected must learn of that in time, even if its watch has stalled.
-    const readPeriodMs = Math.max(this.#rules.deadMemberTimeoutMs / 3, SHORTEST_READ_PERIOD_MS);
+    const readPeriodMs = this.#rules.deadMemberTimeoutMs / OWN_POD_READS;
     const read: Request = { kind: 'read-own-pod', subject: 'the own pod' };
     return [
       ...(this.label.kind === 'due' ? [LABEL_REQUEST] : []),
@@ -134,8 +151,19 @@ export class OwnPod {
     return [{ kind: 'annotate-pod', subject: ANNOTATIONS, annotations, vouchesFor: undefined }];
   }
 
-  #annotate({ view, further, forming, quietAt }: ReportInput): Request[] {
-    const report = reportOf(view);
+  /**
+   * A member must learn of a suspicion in time even if its watch has stalled, and may then not know that its pod is
+   * unready either. While a peer is connected, that peer refutes the suspicion, but IMEX is slow to notice a lost link.
+   */
+  #mayBeSuspected({ serving, peers }: NodeView): boolean {
+    const { deadMemberTimeoutMs, slots } = this.#rules;
+    if (deadMemberTimeoutMs === 0) return false;
+    const isCutOff = (peers.length > 0 || slots === 1) && peers.every(({ connection }) => connection !== CONNECTED);
+    return !serving || !this.facts?.ready || isCutOff || deadMemberTimeoutMs < WATCH_SILENCE_MS;
+  }
+
+  #annotate({ view, further, released, opensSoon, forming, quietAt }: ReportInput): Request[] {
+    const report = reportOf(view, { released, containerRestarts: this.facts?.restarts });
     const annotations = {
       ...(this.#index !== undefined && { [INDEX_ANNOTATION]: this.#index }),
       ...further,
@@ -152,7 +180,10 @@ export class OwnPod {
     };
     // The entry stays NotReady until stale evidence is gone.
     if (stale) return [{ ...request, urgent: true }];
-    return [{ ...request, ...ANNOTATION_PACE, heldUntil: hasNews(this.report, view, forming) ? -Infinity : quietAt }];
+    if (view.imexReady && wronglyConnected(this.report, view).length > 0)
+      return [{ ...request, ...ANNOTATION_PACE, urgent: true }];
+    const heldUntil = opensSoon ? Infinity : hasNews(this.report, report, view, forming) ? -Infinity : quietAt;
+    return [{ ...request, ...ANNOTATION_PACE, heldUntil }];
   }
 
   #take(pod: PodFacts): void {

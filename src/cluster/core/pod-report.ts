@@ -1,8 +1,15 @@
+import { CONNECTED } from '../../imex/core/matrix.ts';
+import { KIB, parseJsonOrUndefined } from '../../text/limits.ts';
+import { shortened } from '../../text/printable.ts';
 import type { NodeView, PeerView } from '../../supervisor/core/node-view.ts';
 
 export const INDEX_ANNOTATION = 'compute-domain-daemon/index';
 export const REPLACED_ANNOTATION = 'compute-domain-daemon/replaced';
 export const REPORT_ANNOTATION = 'compute-domain-daemon/report';
+
+/** Kubernetes allows 256 KiB for all of a pod's annotations. A report takes about 100 bytes for each peer. */
+const REPORT_LIMITS = { maxLength: 256 * KIB, maxDepth: 8, maxValues: 20_000 };
+const MAX_TEXT_LENGTH = 2000;
 
 /**
  * What a daemon tells `status` through its pod's annotation, because an entry cannot hold it.
@@ -28,7 +35,9 @@ export interface PodReport {
   connected?: { node: string; address: string }[];
   /** Why there is no fresh evidence about connections. */
   connectionsUnknown?: string;
-  /** Whether the node's entry has been Ready with this IMEX. Releases up to 0.2.0 write none of the next three. */
+  /** How often the kubelet had restarted the container. Releases up to 0.2.0 write none of the fields from here on. */
+  containerRestarts?: number;
+  /** Whether the node's entry has been Ready with this IMEX. */
   released?: boolean;
   /** Why the gate keeps the entry NotReady. It names no peers while the clique is merely forming. */
   hold?: { peers: string[]; culprit: string | null; message: string };
@@ -38,16 +47,11 @@ export interface PodReport {
 
 /** Anyone who may patch pods can write the annotation, so whatever has the wrong shape is left out. */
 export function parsePodReport(annotation: string | undefined): PodReport | undefined {
-  let value: Partial<Record<keyof PodReport, unknown>> | null;
-  try {
-    value = JSON.parse(annotation ?? '');
-  } catch {
-    return undefined;
-  }
+  const value = parseJsonOrUndefined(annotation, REPORT_LIMITS) as
+    Partial<Record<keyof PodReport, unknown>> | null | undefined;
   if (typeof value?.reason !== 'string') return undefined;
-  const { imexRestarts } = value;
   return {
-    reason: value.reason,
+    reason: shortened(value.reason, MAX_TEXT_LENGTH),
     message: text(value.message) ?? '',
     since: text(value.since) ?? '',
     imexVersion: text(value.imexVersion),
@@ -58,13 +62,14 @@ export function parsePodReport(annotation: string | undefined): PodReport | unde
     })),
     version: text(value.version),
     imexStartedAt: text(value.imexStartedAt),
-    imexRestarts: Number.isSafeInteger(imexRestarts) && Number(imexRestarts) >= 0 ? Number(imexRestarts) : undefined,
+    imexRestarts: count(value.imexRestarts),
+    containerRestarts: count(value.containerRestarts),
     history: records(value.history, 'at', 'reason')?.map(({ at, reason, message }) => ({
       at,
       reason,
       message: text(message) ?? '',
     })),
-    connected: records(value.connected, 'node', 'address'),
+    connected: records(value.connected, 'node', 'address')?.map(({ node, address }) => ({ node, address })),
     connectionsUnknown: text(value.connectionsUnknown),
     released: typeof value.released === 'boolean' ? value.released : undefined,
     hold: readHold(value.hold),
@@ -80,7 +85,11 @@ function readHold(value: unknown): PodReport['hold'] {
 }
 
 function text(value: unknown): string | undefined {
-  return typeof value === 'string' ? value : undefined;
+  return typeof value === 'string' ? shortened(value, MAX_TEXT_LENGTH) : undefined;
+}
+
+function count(value: unknown): number | undefined {
+  return Number.isSafeInteger(value) && Number(value) >= 0 ? Number(value) : undefined;
 }
 
 /** The items of a list that have text under each of the keys. */
@@ -88,10 +97,12 @@ function records<Key extends string>(
   list: unknown,
   ...keys: Key[]
 ): (Record<Key, string> & Record<string, unknown>)[] | undefined {
-  return Array.isArray(list) ? list.filter((item) => keys.every((key) => typeof item?.[key] === 'string')) : undefined;
+  return Array.isArray(list)
+    ? list.filter((item) => keys.every((key) => typeof item?.[key] === 'string' && item[key].length <= MAX_TEXT_LENGTH))
+    : undefined;
 }
 
-export function reportOf(view: NodeView): PodReport {
+export function reportOf(view: NodeView, more: Pick<PodReport, 'released' | 'containerRestarts'>): PodReport {
   const { reason, message, since, child, peers, version, imexRestarts, history } = view;
   return {
     reason,
@@ -106,9 +117,12 @@ export function reportOf(view: NodeView): PodReport {
     imexRestarts,
     history,
     connected: peers
-      .filter(({ connection }) => connection === 'CONNECTED')
+      .filter(({ connection }) => connection === CONNECTED)
       .map(({ node, address }) => ({ node, address })),
     connectionsUnknown: view.connectionsUnknown ?? undefined,
+    ...more,
+    hold: view.hold ?? undefined,
+    unproved: view.unproved ?? undefined,
   };
 }
 
@@ -117,23 +131,32 @@ export function vouchesFor(report: PodReport | undefined): string | undefined {
   return report?.connected?.length ? (report.imexStartedAt ?? '') : undefined;
 }
 
+/** The peers that the stored report calls connected, and IMEX no longer does. */
+export function wronglyConnected(stored: PodReport | undefined, { peers }: NodeView): PeerView[] {
+  return peers.filter((peer) => peer.connection !== CONNECTED && storedWord(stored, peer) === CONNECTED);
+}
+
 /**
- * Whether a job's gate is waiting for what the stored report lacks: a link that has broken or is no longer certain,
- * or IMEX's word on all links. While more members are on their way, that would be outdated at once.
+ * Whether somebody may be waiting for what the stored report lacks: a broken link, a change at the gate, or IMEX's word
+ * on all links. The last is no news while more members are on their way, because it would be outdated at once.
  */
-export function hasNews(stored: PodReport | undefined, { peers, ready }: NodeView, forming: boolean): boolean {
-  const storedWord = (peer: PeerView): string | null => {
-    const isPeer = ({ node, address }: { node: string; address?: string }): boolean =>
-      node === peer.node && address === peer.address;
-    const vouched = stored?.reason === 'IMEXReady' && stored.connected?.some(isPeer);
-    return vouched ? 'CONNECTED' : (stored?.unconnected.find(isPeer)?.status ?? null);
-  };
-  // The entry of a daemon that is not ready says so already.
-  const changed = ready ? peers.filter((peer) => storedWord(peer) !== peer.connection) : [];
-  if (changed.some((peer) => isBroken(peer.connection) || storedWord(peer) === 'CONNECTED')) return true;
-  return changed.length > 0 && !forming && peers.every(({ connection }) => connection !== null);
+export function hasNews(stored: PodReport | undefined, report: PodReport, view: NodeView, forming: boolean): boolean {
+  if ((stored?.containerRestarts ?? report.containerRestarts) !== report.containerRestarts) return true;
+  // The entry of a daemon whose IMEX is not ready says so already.
+  if (!view.imexReady) return false;
+  if (stored?.hold?.message !== report.hold?.message) return true;
+  const changed = view.peers.filter((peer) => storedWord(stored, peer) !== peer.connection);
+  if (changed.some(({ connection }) => isBroken(connection)) || stored?.unproved !== report.unproved) return true;
+  return changed.length > 0 && !forming && view.peers.every(({ connection }) => connection !== null);
+}
+
+function storedWord(stored: PodReport | undefined, peer: PeerView): string | null {
+  const isPeer = ({ node, address }: { node: string; address?: string }): boolean =>
+    node === peer.node && address === peer.address;
+  const vouches = stored?.reason === 'IMEXReady' || stored?.reason === 'WaitingForMesh';
+  return vouches && stored.connected?.some(isPeer) ? CONNECTED : (stored?.unconnected.find(isPeer)?.status ?? null);
 }
 
 function isBroken(connection: string | null): connection is string {
-  return connection !== null && connection !== 'CONNECTED';
+  return connection !== null && connection !== CONNECTED;
 }

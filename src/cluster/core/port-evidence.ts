@@ -1,3 +1,4 @@
+import type { PortState } from '../../imex/tcp-probe.ts';
 import {
   MEMBER_PROBE_PERIOD_ALIVE_MS,
   MEMBER_PROBE_PERIOD_MS,
@@ -6,7 +7,7 @@ import {
   type Clock,
 } from './timing.ts';
 
-export type PortState = 'accepted' | 'refused' | 'silent' | 'unknown';
+export type { PortState };
 
 export interface Probe {
   node: string;

@@ -6,10 +6,18 @@ import { INDEX_ANNOTATION } from './pod-report.ts';
 import { isDeclaredDead } from './suspicion.ts';
 import { quoted } from '../../text/printable.ts';
 
+/** How many skipped entries get a sentence of their own. */
+const MAX_SKIPPED_TOLD = 10;
+
 /** The index that the pod's daemon holds, by its own annotation. */
 export function notedIndex({ annotations }: PodFacts): number | undefined {
   const noted = annotations[INDEX_ANNOTATION] ?? '';
   return /^\d{1,4}$/.test(noted) ? Number(noted) : undefined;
+}
+
+/** Whether the pod's daemon is a member with a running IMEX, whatever the list says. */
+export function runsImex(pod: PodFacts): boolean {
+  return pod.ready && !pod.terminating && notedIndex(pod) !== undefined;
 }
 
 /** Who holds each index of a clique. Where two entries claim one, all daemons agree on the earlier in the list. */
@@ -52,8 +60,8 @@ export function chooseSlot({ entries, pods, self, slots, held }: SlotQuestion): 
   const unclaimed = free.find((index) => !noting.some((pod) => notedIndex(pod) === index));
   if (unclaimed !== undefined) return { index: unclaimed, lastResort: false };
   // A member that has been declared dead has had its time to come back.
-  const forsaken = free.find((index) => noting.every((pod) => notedIndex(pod) !== index || isDeclaredDead(pod)));
-  if (forsaken !== undefined) return { index: forsaken, lastResort: false };
+  const ofDead = free.find((index) => noting.every((pod) => notedIndex(pod) !== index || isDeclaredDead(pod)));
+  if (ofDead !== undefined) return { index: ofDead, lastResort: false };
   // A Ready pod runs IMEX under the index that it has noted, so taking that one would end its job.
   const idle = free.find((index) => !noting.some((pod) => notedIndex(pod) === index && pod.ready));
   return idle === undefined ? undefined : { index: idle, lastResort: true };
@@ -68,12 +76,17 @@ export function readPeers(
   const holders = slotHolders(entries, self.clique, slots);
   const peers: Member[] = [];
   const skipped: string[] = [];
+  let hasMore = false;
   for (const entry of entries) {
     if (entry.clique !== self.clique || entry.node === self.node) continue;
     const { node, ready, index = -1 } = entry;
     const skip = (why: string): void => void skipped.push(`the entry of ${quoted(node)} is skipped: ${why}`);
-    const address = peerAddress(entry.address);
     const holder = holders.get(index);
+    if (holder !== entry && skipped.length >= MAX_SKIPPED_TOLD) {
+      hasMore = true;
+      continue;
+    }
+    const address = peerAddress(entry.address);
     if (!holder) skip(`its index is ${entry.index ?? 'missing'}, not one from 0 to ${slots - 1}`);
     else if (holder !== entry) skip(`its index ${index} belongs to ${quoted(holder.node)}`);
     else if (!address) skip(`${quoted(entry.address)} is not the address of a peer`);
@@ -81,5 +94,6 @@ export function readPeers(
     else if (address === self.address) skip(`it has this node's address, ${address}`);
     else peers.push({ index, node, address, ready });
   }
+  if (hasMore) skipped.push('further entries are skipped, because they have no index of their own');
   return { peers, skipped };
 }

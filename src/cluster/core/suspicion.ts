@@ -1,6 +1,9 @@
+import { KIB, parseJsonOrUndefined } from '../../text/limits.ts';
 import type { PodFacts } from './pod.ts';
 
 export const SUSPICION_ANNOTATION = 'compute-domain-daemon/suspicion';
+
+const SUSPICION_LIMITS = { maxLength: 2 * KIB, maxDepth: 4 };
 
 /** What a daemon writes on the pod of a member whose ports are silent. Whoever has a sign of life removes it. */
 export interface Suspicion {
@@ -20,12 +23,8 @@ type Suspect = Pick<PodFacts, 'annotations' | 'ready' | 'readySince'>;
 /** Anyone who may patch pods can write the annotation, so one of the wrong shape is none. */
 export function parseSuspicion(text: string | undefined): Suspicion | undefined {
   if (text === undefined) return undefined;
-  let value: Partial<Record<keyof Suspicion, unknown>> | null;
-  try {
-    value = JSON.parse(text);
-  } catch {
-    return undefined;
-  }
+  const value = parseJsonOrUndefined(text, SUSPICION_LIMITS) as
+    Partial<Record<keyof Suspicion, unknown>> | null | undefined;
   const { id, by, unreadySince, dead, replacement } = value ?? {};
   if (typeof id !== 'string' || typeof by !== 'string' || typeof unreadySince !== 'string') return undefined;
   return {

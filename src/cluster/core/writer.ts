@@ -186,7 +186,10 @@ function retryAt(request: Pacing, subject: Subject): number {
   if (outcome.kind === 'forbidden' && forbiddenPauseMs) return endedAt + forbiddenPauseMs * (1 + chance / 2);
   const answered = outcome.kind === 'applied' || outcome.kind === 'conflict';
   const outdated = answered && version !== undefined && version === last.pacing.version;
-  const backoffMs = apiBackoff(failures, chance, 'retryAfterMs' in outcome ? outcome.retryAfterMs : 0);
+  // The server's Retry-After was about the last write, and does not put off a withdrawal that has come up since.
+  const isNewWithdrawal = request.urgent && subject.behindSince === undefined;
+  const retryAfterMs = 'retryAfterMs' in outcome && !isNewWithdrawal ? outcome.retryAfterMs : 0;
+  const backoffMs = apiBackoff(failures, chance, retryAfterMs);
   return endedAt + Math.max(gapMs, backoffMs, outdated ? SAME_VERSION_WAIT_MS : 0);
 }
 

@@ -83,6 +83,18 @@ export const deadNodeFaults = {
     await assertKeepsSlot(clique, clique.peer);
   },
 
+  async 'a member whose open connections have stalled learns of a suspicion over a new one, and keeps its slot'(stage) {
+    const domain = await stage.domain(settings('1s', { maxNodes: 2 }));
+    const [member, peer] = [await join(stage, domain), await join(stage, domain)];
+    await untilAgreed(domain, [member, peer]);
+    const spare = await join(stage, domain);
+    for (const from of [peer, spare]) cutOneWay(from, member);
+    stage.proxy(member).stallOpenConnections();
+    member.kubelet.stopProbing();
+    await member.kubelet.publishReady(false);
+    await assertKeepsSlot({ member, peer, spare }, member);
+  },
+
   'wrong clock: ten minutes ahead, a dead member is replaced no sooner than the timeout': wrongClock(600_000),
   'wrong clock: ten minutes behind, it is replaced all the same': wrongClock(-600_000),
 

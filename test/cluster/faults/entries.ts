@@ -104,14 +104,14 @@ export const entryFaults = {
     const { domain, pod } = await stage.form(1, { mode: 'status-names' });
     const imex = watchImex([pod]);
     let absence = 0;
-    for (let wipes = 0; wipes < 5; wipes++) {
+    for (let wipes = 0; wipes < 7; wipes++) {
       const began = Date.now();
       await wipe(domain);
       await assertServing(pod);
       await pod.untilEntry('Ready');
       absence = Date.now() - began;
     }
-    assert.ok(absence >= 4000, `the fifth return took ${absence} ms`);
+    assert.ok(absence >= 4000, `the seventh return took ${absence} ms`);
     await imex.assertUndisturbed();
   },
 
@@ -130,6 +130,21 @@ export const entryFaults = {
       pods.map(({ imex }) => imex.starts()),
       [2, 1],
     );
+  },
+
+  async "index change under a job: daemons that come back from a wipe under other indices, as Go's do, are moved back"(
+    stage,
+  ) {
+    const { domain, pod } = await stage.form(1);
+    const others = [await strangerEntry(domain, 1), await strangerEntry(domain, 2)];
+    await rewriteList(domain, (entries) => [...entries, ...others]);
+    await until(() => pod.imex.view().addresses[2] === others[1].ipAddress, 'IMEX to know both');
+    const imex = watchImex([pod]);
+
+    await rewriteList(domain, () => others.map((entry) => ({ ...entry, index: 2 - entry.index })));
+    await untilLogged(pod, /ListRepaired/);
+    assert.deepEqual(await domain.entries(), [...others, { ...(await pod.entry()), index: 0, status: 'Ready' }]);
+    await imex.assertUndisturbed();
   },
 
   async 'stolen index: with no free slot IMEX stops, and starts again when the thief goes'(stage) {
@@ -210,8 +225,8 @@ export const entryFaults = {
     const imex = watchImex(pods);
     // This one never gets back in.
     const heal = stage.proxy(pods[2]).inject({ kind: 'refuse', code: 500 }, isListWrite);
-    // Six returns take more than 15 s.
-    for (let wipes = 0; wipes < 6; wipes++) {
+    // Eight returns take more than 15 s.
+    for (let wipes = 0; wipes < 8; wipes++) {
       await wipe(domain);
       await pods[0].untilEntry('Ready');
       assert.deepEqual(

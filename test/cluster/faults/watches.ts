@@ -49,7 +49,9 @@ export const watchFaults = {
     const began = Date.now();
     pod.imex.signal('SIGSTOP');
     await pod.untilEntry('NotReady');
-    assert.equal(proxy.seen(isListRead, began)[0].code, 200, 'the first list was given up');
+    // A kept connection that shows no life is replaced once.
+    const codes = proxy.seen(isListRead, began).map(({ code }) => code);
+    assert.ok(codes.slice(0, 2).includes(200), `the first list was given up: ${codes}`);
   },
 
   async 'stale connection: after 410 the list is read again, with a growing pause while it repeats'(stage) {

@@ -12,8 +12,8 @@ test('a pod that has lost its label takes no entry until it is labelled again', 
   assert.equal(t.next(), '300000 join 0');
 });
 
-test('a join waits 3 s for the pods, and in a status 5 s for the own pod IP', () => {
-  assert.equal(Object.assign(new Transcript(), { pods: undefined }).see().next(), '3000 join 0');
+test('nobody joins before having read the pods, and in a status a join waits 5 s for the own pod IP', () => {
+  assert.equal(Object.assign(new Transcript(), { pods: undefined }).see().next(), undefined);
   const withoutIp = (store) => Object.assign(new Transcript({ store }), { pods: [pod('z', { addresses: [] })] });
   assert.deepEqual([withoutIp('clique').see().next(), withoutIp('status').see().next()], ['0 join 0', '5000 join 0']);
 });
@@ -65,6 +65,7 @@ test('the report has the evidence, with addresses', () => {
   assert.deepEqual(JSON.parse(published(view).pods[0].annotations[REPORT]), {
     reason: 'IMEXReady',
     imexStartedAt: 'first',
+    released: true,
     imexRestarts: 2,
     history: [{ reason: 'x' }],
     connected: [{ node: 'a', address: addressOf('a') }],
@@ -121,17 +122,56 @@ test('annotations that somebody keeps taking off are written ever more slowly', 
   assert.deepEqual(Array.from({ length: 12 }, undo), [3, 4, 5, 6, 7, 9, 12, 18, 31, 57, 108, 168]);
 });
 
-test('only a member whose probes fail asks for its own pod, three times in a timeout', () => {
-  const reads = (serving) => {
-    const t = new Transcript().see(entry('z', 0));
-    t.view.serving = serving;
-    return [1, 2].map(() => t.until('read-own-pod') && t.end('read-own-pod', 'applied').now);
+test('a member that can be suspected reads its own pod four times in a timeout, and a sound one never', () => {
+  const reads = ({ rules, own, view }) => {
+    const t = Object.assign(new Transcript(rules), { pods: [pod('z', own)] }).see(entry('z', 0, { ready: true }));
+    t.view = { ...withImex('first', 'CONNECTED', 'RECOVERING'), ...view };
+    return [1, 2].map(() => t.until('read-own-pod') && t.end('read-own-pod', 'applied').now).join();
   };
+  assert.equal(reads({}), ',');
+  for (const change of [
+    { view: { serving: false } },
+    { own: { unreadySince: 0 } },
+    { view: withImex('first', null) },
+  ]) {
+    assert.equal(reads(change), '15000,30000');
+  }
+  assert.equal(reads({ rules: { deadMemberTimeoutMs: 40_000 } }), '10000,20000');
+  assert.equal(reads({ rules: { deadMemberTimeoutMs: 1 } }), '2500,5000');
+  assert.equal(reads({ rules: { deadMemberTimeoutMs: 0 }, view: { serving: false } }), ',');
+});
+
+test('a read that is ahead of the watch has both watches listed again', () => {
+  const t = new Transcript().see(entry('z', 0));
+  for (const version of [9n, 10n]) {
+    t.until('read-own-pod');
+    t.end('read-own-pod', 'applied', { pods: [pod('z', { version })] });
+  }
+  assert.deepEqual(t.relists, ['30000 pods', '30000 list']);
+});
+
+test('a report that has become false and cannot be withdrawn fails --published, and then takes Ready from the entry', () => {
+  const t = published(withImex('first', 'CONNECTED', 'CONNECTED'));
+  t.view = withImex('first', 'CONNECTED', 'RECOVERING');
+  t.now = 100_000;
+  t.until('annotate-pod');
+  t.end('annotate-pod', 'forbidden').next(114_000);
+  assert.equal(t.membership.observation.unpublished, undefined);
+  t.next(116_000);
+  assert.match(t.membership.observation.unpublished, /does not accept this node's writes to the pod's annotations/);
+  assert.equal(t.next(), '130000 set-status false');
+
+  t.settle('applied').see(entry('z', 0), entry('a', 1), entry('b', 2)).annotate();
+  assert.match(t.next(), /set-status true/);
+  t.observe();
+  assert.equal(t.membership.observation.unpublished, undefined);
+});
+
+test('15 s without the API server fail --published, though nothing is to be written', () => {
+  const t = Object.assign(published(withImex('first', 'CONNECTED')), { now: 100_000, inContact: false });
+  const unpublished = (end) => (t.next(end), t.membership.observation.unpublished);
   assert.deepEqual(
-    [reads(true), reads(false)],
-    [
-      [undefined, undefined],
-      [20_000, 40_000],
-    ],
+    [unpublished(114_000), unpublished(116_000)],
+    [undefined, 'this node has no contact with the API server'],
   );
 });

@@ -3,6 +3,7 @@ import { test } from 'node:test';
 import * as T from '../../../../src/cluster/core/timing.ts';
 
 const LATE_MS = 1000;
+const PLUGIN_MS = 45_000;
 
 /** The shorter duration, and the longer. */
 const RULES = {
@@ -14,6 +15,24 @@ const RULES = {
   ],
   'a reservation that is in use is not taken over': [T.RESERVATION_FRESH_MS, T.RESERVATION_PATIENCE_MS],
   'peers wait for the slowest return': [T.SLOWEST_RETURN_MS, T.RETURN_GRACE_MS],
+  'a member that was marked wrongly returns before the gate opens': [T.SLOWEST_RETURN_MS + LATE_MS, T.GATE.notReadyMs],
+  "a member's port is known when the first wait ends": [
+    T.GATE.firstProbeMs + T.MEMBER_PROBE_DEADLINE_MS,
+    T.GATE.firstWaitMs,
+  ],
+  "the gate's own waits end before the kubelet plugin gives up": [
+    2 * T.GATE.firstWaitMs + T.GATE.minorityWaitMs,
+    PLUGIN_MS,
+  ],
+  'so does the hold by a dead member': [
+    T.MEMBER_PROBE_PERIOD_MS + T.PORT_EVIDENCE_MS + T.GATE.notReadyMs + 17 * 1000,
+    PLUGIN_MS,
+  ],
+  'a member has time to object, after a stall of 3 s': [
+    T.SHORTEST_DEAD_MEMBER_TIMEOUT_MS / T.OWN_POD_READS + 3000 + LATE_MS,
+    T.SHORTEST_DEAD_MEMBER_TIMEOUT_MS,
+  ],
+  'the kubelet may withdraw a false report before the entry has to': [T.UNPUBLISHED_MS + 10_000, T.FALSE_REPORT_MS],
   'the list is asked for again before a write is repeated': [T.WATCH_PATIENCE_MS, T.SAME_VERSION_WAIT_MS],
 };
 

@@ -44,6 +44,8 @@ export class Transcript {
   ports = SILENT;
   latencyMs = 10;
   inContact = true;
+  /** The answer to a list of the unlabelled pods. Without it, the test ends that request. */
+  unlabelled;
   view = {
     ready: false,
     imexReady: false,
@@ -119,6 +121,8 @@ export class Transcript {
       const actions = this.turn();
       for (const { probe, request } of actions) {
         if (probe) this.step({ kind: 'probe-ended', probe, result: this.ports });
+        if (request?.kind === 'list-unlabelled-pods' && this.unlabelled)
+          this.end(request.kind, 'applied', { pods: this.unlabelled });
         if (request?.kind === 'write-suspicion') this.#serve(request);
       }
       const begun = actions.find(({ request }) => request?.kind === kind);
