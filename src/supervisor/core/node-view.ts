@@ -34,9 +34,9 @@ export interface PeerView {
    */
   connection: string | null;
   /** The same for the peer's connection to us. */
-  inbound?: string | null;
+  inbound: string | null;
   /** The last answer as it was given. Null until a query has answered that began after IMEX was told this address. */
-  latest?: LinkWords | null;
+  latest: LinkWords | null;
 }
 
 export interface PeersFileState {
