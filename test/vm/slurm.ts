@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { afterEach, before, test } from 'node:test';
 import { expandHostList } from '../../src/host/core/node-list.ts';
-import { HOME, KIT, nvlinkNode, quote, SETTINGS, UNIT, type Shell } from './machine.ts';
+import { HOME, KIT, nvlinkNode, quote, SETTINGS, UNIT, UNPACKED, type Shell } from './machine.ts';
 
 const SCRIPTS = `${HOME}/systemd/slurm`;
 const NODES_FILE = '/etc/nvidia-imex/nodes_config.cfg';
@@ -128,7 +128,7 @@ export function slurmSteps(guest: Shell) {
     await guest.run(`
       ip link add rack type bridge; ip address add 10.88.0.254/24 dev rack; ip link set rack up
       mkdir -p /srv/debian ${SCRIPTS}; mount -o ro /dev/vdc /srv/debian
-      tar -xzf ${KIT}/package.tar.gz -C ${SCRIPTS} --strip-components=3 ${UNIT}/systemd/slurm
+      cp ${UNPACKED}/systemd/slurm/* ${SCRIPTS}
       ${CONFIGURE_SLURM}
       systemctl restart slurmctld slurmd`);
     for (const node of trays) await node.boot();
