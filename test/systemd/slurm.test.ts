@@ -74,7 +74,9 @@ describe('the Slurm prolog and epilog', { concurrency: 3 }, () => {
     bare.remove('etc/config.cfg');
     queue(nodes, '5 PENDING  5\n');
     assert.deepEqual(await bare.prolog(4, 'tray-2'), QUIET);
-    assert.deepEqual(codesOf(await prologs(5, 'tray-[1-2]', nodes)), [0, 1]);
+    // The job has left by then, and a failure would bring it back.
+    assert.deepEqual(codesOf(await prologs(5, 'tray-[1-2]', nodes)), [0, 0]);
+    assert.equal(existsSync(good.host.path('run/compute-domain-prolog/rack.json')), false);
     assert.match(bare.requests(), /State=DRAIN Reason=.*has no .*config.cfg, while tray-1 runs IMEX/);
     await endJob(5, [good]);
   });

@@ -19,6 +19,7 @@ export const OUTCOMES: ReadonlyMap<string, string> = new Map([
   ['pass', 'passed'],
   ['send-back', 'was sent back'],
   ['drain', 'drained this node'],
+  ['gone', 'left before its mesh was whole'],
 ]);
 
 export function supervisorLines({ view, viewError, names, slurm }: Omit<LocalStatus, 'imex'>, now: number): string[] {

@@ -1,4 +1,4 @@
-// Follows a job's mesh as it forms, and decides which of its three outcomes this node's prolog has.
+// Follows a job's mesh as it forms, and decides what this node's prolog does.
 import { blameLinks, type BrokenLink } from '../../imex/core/blame.ts';
 import { CONNECTED, type MatrixRow } from '../../imex/core/matrix.ts';
 import type { PortState } from '../../cluster/core/port-evidence.ts';
@@ -9,7 +9,8 @@ import { someOf } from '../../text/printable.ts';
 const WAITING_FOR_PEERS = 'WAITING_FOR_PEERS';
 
 export interface Outcome {
-  kind: 'pass' | 'drain' | 'send-back';
+  /** `gone` is for a job that was cancelled, or that another node has sent back. */
+  kind: 'pass' | 'drain' | 'send-back' | 'gone';
   why: string;
   /** The nodes that are shown to be cut off from the others. */
   culprits?: string[];
@@ -184,7 +185,7 @@ export function decide(formation: Formation, news: JobNews | undefined): Outcome
       const { why, culprits, suspectsSelf, lacksPeer } = mesh;
       if (suspectsSelf && news?.culprits.includes(node)) return { kind: 'drain', why };
       if (isSettled && now >= deadlines.drain && culprits.includes(node)) return { kind: 'drain', why };
-      if (news?.ended) return { kind: 'pass', why: `the job left this node before its mesh was whole: ${why}` };
+      if (news?.ended) return { kind: 'gone', why };
       const isDue = isSettled && now >= (suspectsSelf ? deadlines.suspected : deadlines.sendBack);
       return isDue ? { kind: 'send-back', why, culprits, lacksPeer } : undefined;
     }

@@ -77,10 +77,13 @@ export async function newsOf(job: Job): Promise<JobNews | undefined> {
   return { ended: true, culprits: stdout.split('\n').flatMap((comment) => culpritsIn(comment, job.run)) };
 }
 
-/** Takes the job off its nodes without draining one, and tells its owner why. Returns what has become of the job. */
-export async function sendBack(job: Job, why: string, culprits: readonly string[] = []): Promise<string> {
+/**
+ * Takes the job off its nodes without draining one, and tells its owner why. Returns what has become of the job, or
+ * undefined if it had left already.
+ */
+export async function sendBack(job: Job, why: string, culprits: readonly string[] = []): Promise<string | undefined> {
   const queued = await stillRunning(patiently, job);
-  if (!queued) return 'the job had already left its nodes';
+  if (!queued) return undefined;
   const label = String(job.leader ?? queued.label);
   const comment = `Comment=${commentFor(job, why, culprits)}`;
   const { failure: uncounted } = await patiently(['scontrol', 'update', `JobId=${label}`, comment]);

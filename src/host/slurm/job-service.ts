@@ -7,7 +7,7 @@ import { onHost } from '../../settings/host.ts';
 import { messageOf } from '../../text/printable.ts';
 import type { Job } from '../core/jobs.ts';
 import { siteNodesFile } from '../imex-config.ts';
-import { isUnitEnabled, NVIDIA_UNIT, UNIT } from '../unit.ts';
+import { isUnitEnabled, NVIDIA_UNIT, UNIT, unitProperty } from '../unit.ts';
 import { jobsRunningOn } from './controller.ts';
 import { run } from './programs.ts';
 import type { PrologSettings } from './settings.ts';
@@ -15,7 +15,7 @@ import { JOB_DIR, readHolders, readState, writeHolders } from './state.ts';
 
 /** systemd ends a start or a stop long before. */
 const SYSTEMCTL_DEADLINE_MS = 900_000;
-const MOUNT_DEADLINE_MS = 30_000;
+const PROGRAM_DEADLINE_MS = 30_000;
 const PEERS_FILE = `${JOB_DIR}/peers`;
 /** Names the site's nodes file while the job's list is mounted over it. */
 const MOUNT_NOTE = `${JOB_DIR}/mounted`;
@@ -108,11 +108,19 @@ async function systemctl(verb: 'start' | 'stop'): Promise<void> {
   if (failure) throw new Error(`${failure}; see 'journalctl -u ${UNIT}'`);
 }
 
+/** The unit's last words, if it has ended with the exit code for a bad setting or config. */
+export async function whyUnitRefused(): Promise<string | undefined> {
+  if ((await unitProperty(UNIT, 'ExecMainStatus')) !== '2') return undefined;
+  const args = ['--identifier=compute-domain-daemon', '--boot', '--lines=1', '--output=cat', '--quiet'];
+  const { stdout } = await run('journalctl', args, PROGRAM_DEADLINE_MS);
+  return stdout || `${UNIT} refuses its settings: run 'compute-domain-daemon check-setup'`;
+}
+
 /** Ends IMEX, and leaves nothing of its job for the next. */
 async function stop(): Promise<void> {
   await systemctl('stop');
   const mounted = readState(MOUNT_NOTE);
-  if (mounted) await run('umount', ['--lazy', mounted], MOUNT_DEADLINE_MS);
+  if (mounted) await run('umount', ['--lazy', mounted], PROGRAM_DEADLINE_MS);
   rmSync(RECOVERY_STATE, { force: true });
   rmSync(JOB_DIR, { recursive: true, force: true });
 }
@@ -147,7 +155,7 @@ async function showPeersToTools({ variables }: PrologSettings): Promise<void> {
   if (!existsSync(dirname(target))) return;
   if (!existsSync(target)) writeFileSync(target, '', { flag: 'a' });
   replaceFile(MOUNT_NOTE, target);
-  const { failure } = await run('mount', ['--bind', '-o', 'ro', PEERS_FILE, target], MOUNT_DEADLINE_MS);
+  const { failure } = await run('mount', ['--bind', '-o', 'ro', PEERS_FILE, target], PROGRAM_DEADLINE_MS);
   if (!failure) return;
   rmSync(MOUNT_NOTE);
   throw new Error(failure);

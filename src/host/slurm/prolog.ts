@@ -12,13 +12,14 @@ import { isUnitEnabled } from '../unit.ts';
 import { awaitMesh, findPeerWithImex } from './await-mesh.ts';
 import { drain, sendBack } from './controller.ts';
 import { describeElsewhere, findNodes, hasFabric, notListed, readRackFile } from './find-nodes.ts';
-import { acquire, release } from './job-service.ts';
+import { acquire, release, whyUnitRefused } from './job-service.ts';
 import { run } from './programs.ts';
 import { hasImexConfig, prologSettings, searchPath, type PrologSettings } from './settings.ts';
 import { forgetLearned, readVerdict, writeVerdict } from './state.ts';
 
 const LOGGER_DEADLINE_MS = 5000;
 const LOOK_UPS_AT_ONCE = 32;
+const LEVELS = { pass: 'info', gone: 'warning', 'send-back': 'warning', drain: 'err' } as const;
 
 type Say = (level: 'info' | 'warning' | 'err', text: string) => void;
 type Judgement = Outcome & { nodes?: JobNode[] };
@@ -64,28 +65,39 @@ async function prolog(settings: PrologSettings, say: Say): Promise<number> {
     why: `on ${job.node}, ${messageOf(error)}`,
   }));
   if (!judged) return 0;
-  const { kind, why, nodes = [] } = judged;
-  const record = (outcome: Outcome['kind'], text: string): number => {
+  const { kind, why, nodes = [], culprits, lacksPeer } = judged;
+  const record = (outcome: Outcome['kind'], text: string): void => {
     writeVerdict({ at: new Date().toISOString(), job: job.id, outcome, why: text, nodes, ended: false });
-    say(({ pass: 'info', 'send-back': 'warning', drain: 'err' } as const)[outcome], text);
-    return outcome === 'drain' ? 1 : 0;
+    say(LEVELS[outcome], `${outcome}: ${text}`);
   };
-  if (kind === 'pass') return record(kind, why);
-
-  forgetLearned();
-  // Slurm may keep us waiting, so the cause is on record first.
+  // Slurm may keep us waiting, so the cause goes on record first.
   record(kind, why);
-  if (kind === 'drain') {
-    await drain(job.node, why).catch((error: unknown) => say('err', messageOf(error)));
-    // After a failed prolog Slurm holds the job, unless it has been requeued already.
-    await sendBack(job, why, [job.node]).catch(() => {});
-    return 1;
-  }
+  if (kind === 'pass') return 0;
+  // What this node has learned of the rack may be the cause.
+  forgetLearned();
+  if (kind === 'gone') return 0;
+  if (kind === 'drain') return drainThisNode(job, why, say);
   try {
-    return record(kind, `${why}; ${await sendBack(job, why, judged.culprits)}`);
+    const fate = await sendBack(job, why, culprits);
+    if (fate) record(kind, `${why}; ${fate}`);
+    return 0;
   } catch (error) {
     // Only a failed prolog can stop the job now. A peer that has no IMEX will fail its own.
-    return record(judged.lacksPeer ? 'pass' : 'drain', `${why}; the job cannot be sent back: ${messageOf(error)}`);
+    record(lacksPeer ? 'pass' : 'drain', `${why}; the job cannot be sent back: ${messageOf(error)}`);
+    return lacksPeer ? 0 : 1;
+  }
+}
+
+/** Returns the prolog's exit code. */
+async function drainThisNode(job: Job, why: string, say: Say): Promise<number> {
+  try {
+    await drain(job.node, why);
+    // After a failed prolog Slurm holds the job, unless it has been requeued already. It also brings back a job that
+    // its owner has cancelled, so the prolog fails only for a job that was still here.
+    return (await sendBack(job, why, [job.node])) ? 1 : 0;
+  } catch (error) {
+    say('err', messageOf(error));
+    return 1;
   }
 }
 
@@ -114,7 +126,8 @@ async function judge(job: Job, settings: PrologSettings, say: Say): Promise<Judg
   try {
     grant = await acquire(job, hosts, isLasting, settings, (text) => say('warning', text));
   } catch (error) {
-    const [mistake] = settingsProblems(settings.variables);
+    // A mistake in the settings is likely to be on every node.
+    const mistake = settingsProblems(settings.variables)[0] ?? (await whyUnitRefused());
     if (mistake) throw new Error(mistake, { cause: error });
     return { kind: 'drain', why: `IMEX cannot be started on ${job.node}: ${messageOf(error)}`, nodes };
   }

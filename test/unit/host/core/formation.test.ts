@@ -52,13 +52,13 @@ test('a job passes as soon as its mesh is whole, also if a peer comes at the las
 });
 
 test('a tray whose IMEX does not run drains alone, with or without word from Slurm', () => {
-  assert.equal(ending({ size: 3, down: [2] }), 'pass 61, pass 61, drain 60');
+  assert.equal(ending({ size: 3, down: [2] }), 'gone 61, gone 61, drain 60');
   assert.equal(ending({ size: 2, down: [1] }, { isSilent: true }), 'send-back 90, drain 60');
 });
 
 test('a tray that sees its peers connected to each other, and not to it, drains', () => {
   const world = { size: 3, broken: ['02', '12'], port: 'accepted', word: 'VERSION_MISMATCH' };
-  assert.equal(ending(world), 'pass 61, pass 61, drain 60');
+  assert.equal(ending(world), 'gone 61, gone 61, drain 60');
 });
 
 test('a tray that hears nobody drains only when its peers name it', () => {
@@ -71,12 +71,12 @@ test('a dead peer, a single broken pair and lists that differ send the job back,
   assert.equal(ending({ size: 2, dead: [1] }), 'send-back 90, dead');
   assert.equal(ending({ size: 3, broken: ['12'] }), 'send-back 90, send-back 90, send-back 90');
   const lists = { size: 3, broken: ['02', '12'], port: 'accepted', word: 'MAP_MISMATCH' };
-  assert.equal(ending(lists), 'send-back 90, send-back 90, pass 91');
+  assert.equal(ending(lists), 'send-back 90, send-back 90, gone 91');
 });
 
 test('a job that is cancelled lets its sound nodes go at once', () => {
-  assert.equal(ending({ size: 2, dead: [1] }, { cancelledAt: 10 }), 'pass 10, dead');
-  assert.equal(ending({ size: 2, down: [1] }, { cancelledAt: 10 }), 'pass 10, drain 60');
+  assert.equal(ending({ size: 2, dead: [1] }, { cancelledAt: 10 }), 'gone 10, dead');
+  assert.equal(ending({ size: 2, down: [1] }, { cancelledAt: 10 }), 'gone 10, drain 60');
 });
 
 test('in every network of five nodes, a job with a broken link is stopped, and a node with under two never drains', () => {
