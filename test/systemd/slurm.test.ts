@@ -90,6 +90,7 @@ describe('the Slurm prolog and epilog', { concurrency: 3 }, () => {
     await untilAsked(a, 3);
     a.remove('slurm/silent');
     await started;
+    assert.deepEqual(b.host.imex.journal('reload', 'dropped', 'killed-early'), []);
     assert.match(a.verdict().why, /connected to tray-2; the job also has far-1, outside this node's IMEX domain/);
     assert.match(a.host.read('syslog'), new RegExp(`mount --bind -o ro \\S+job/peers ${a.host.path(NODES_FILE)}\n`));
     await endJob(8, [a]);
@@ -137,6 +138,21 @@ describe('the Slurm prolog and epilog', { concurrency: 3 }, () => {
     // Job 4 misses its epilog.
     node.remove('slurm/silent');
     await endJob(2, [node]);
+  });
+
+  test('an IMEX that no prolog has started is ended only when Slurm says that no job is using it', async (t) => {
+    const [node] = await slurmRack(t, 1, { PEER_NAMES: 'listed' });
+    node.host.list(node.host.address);
+    node.write('enabled', '');
+    assert.deepEqual(await node.prolog(1, 'tray-1'), QUIET);
+    node.remove('enabled');
+    node.write('slurm/silent', '');
+    assert.deepEqual([await node.prolog(2, 'tray-1'), await node.epilog(2)], [QUIET, QUIET]);
+    assert.deepEqual([node.host.imex.starts(), node.host.imex.pids().length], [1, 1]);
+    node.remove('slurm/silent');
+    queue([node], '3 RUNNING tray-1 3\n');
+    await startJob(3, 'tray-1', [node]);
+    await endJob(3, [node]);
   });
 
   test("an enabled unit's domain lasts, only the job's own peers count, and status and rack show it", async (t) => {
