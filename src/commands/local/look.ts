@@ -93,11 +93,8 @@ async function namesOf(view: NodeView, verdict: Verdict | null | undefined): Pro
 }
 
 /** Has the supervisor ask IMEX now. Only where no supervisor answers does this command ask IMEX itself. */
-export async function lookAtImex(
-  paths: NodePaths,
-  view: NodeView | null,
-): Promise<{ imex: ImexStatus; /** @deprecated Always empty. */ domainReply: string }> {
-  return { imex: view ? await askThroughSupervisor(paths, view) : await askDirectly(paths), domainReply: '' };
+export async function lookAtImex(paths: NodePaths, view: NodeView | null): Promise<{ imex: ImexStatus }> {
+  return { imex: view ? await askThroughSupervisor(paths, view) : await askDirectly(paths) };
 }
 
 async function askThroughSupervisor({ configs, runtimeDir }: NodePaths, earlier: NodeView): Promise<ImexStatus> {

@@ -7,7 +7,7 @@ import { onHost } from '../../settings/host.ts';
 import { messageOf } from '../../text/printable.ts';
 import type { Job } from '../core/jobs.ts';
 import { siteNodesFile } from '../imex-config.ts';
-import { isUnitEnabled, NVIDIA_UNIT, UNIT, unitProperty } from '../unit.ts';
+import { isUnitEnabled, NVIDIA_UNIT, UNIT } from '../unit.ts';
 import { jobsRunningOn } from './controller.ts';
 import { run } from './programs.ts';
 import type { PrologSettings } from './settings.ts';
@@ -110,7 +110,8 @@ async function systemctl(verb: 'start' | 'stop'): Promise<void> {
 
 /** The unit's last words, if it has ended with the exit code for a bad setting or config. */
 export async function whyUnitRefused(): Promise<string | undefined> {
-  if ((await unitProperty(UNIT, 'ExecMainStatus')) !== '2') return undefined;
+  const exit = await run('systemctl', ['show', '--value', '--property=ExecMainStatus', UNIT], PROGRAM_DEADLINE_MS);
+  if (exit.stdout !== '2') return undefined;
   const args = ['--identifier=compute-domain-daemon', '--boot', '--lines=1', '--output=cat', '--quiet'];
   const { stdout } = await run('journalctl', args, PROGRAM_DEADLINE_MS);
   return stdout || `${UNIT} refuses its settings: run 'compute-domain-daemon check-setup'`;
