@@ -1,6 +1,9 @@
 // What `status --local` and `dump --local` find out about this node.
 import { existsSync } from 'node:fs';
+import { readSettingsFile } from '../../host/settings-file.ts';
+import { readRackFile } from '../../host/slurm/find-nodes.ts';
 import { run } from '../../host/slurm/programs.ts';
+import { prologSettings } from '../../host/slurm/settings.ts';
 import { readHolders, readLearned, readState, readVerdict, type Verdict } from '../../host/slurm/state.ts';
 import { addressesIn, withMembers, type Matrix } from '../../imex/core/matrix.ts';
 import { privateHostsPath } from '../../imex/private-hosts.ts';
@@ -71,11 +74,13 @@ function lookAtSlurm(): LocalStatus['slurm'] {
   return lastVerdict || jobs.length > 0 ? { jobs, lastVerdict } : null;
 }
 
-/** Slurm's names where the prolog has learned them, and otherwise the resolver's. */
+/** Slurm's names where the prolog knows them, and otherwise the resolver's. */
 async function namesOf(view: NodeView, verdict: Verdict | null | undefined): Promise<Record<string, string>> {
+  const rack = await readRackFile(prologSettings(readSettingsFile().variables).rackFile).catch(() => undefined);
   const known = new Map([
     ...(view.address ? [[view.address, view.node] as const] : []),
     ...(readLearned()?.nodes ?? []).map(([name, { host }]) => [host, name] as const),
+    ...[...(rack ?? [])].flatMap(([name, host]) => (host ? [[host, name] as const] : [])),
     ...(verdict?.nodes ?? []).map(({ name, host }) => [host, name] as const),
   ]);
   const unnamed = view.peers.flatMap(({ node, address }) => (node === address && !known.has(address) ? address : []));
