@@ -119,7 +119,7 @@ test("each of the chart's own pods passes the restricted level of Pod Security",
     plane.request('POST', '/api/v1/namespaces/strict/pods?dryRun=All', { metadata: { name: 'next' }, spec });
   const objects = await helm.render({}, '--kube-version=1.32.0');
   const pods = objects.flatMap(({ kind, spec }) => (kind === 'Pod' ? spec : (spec?.template?.spec ?? [])));
-  assert.equal(pods.length, 4);
+  assert.equal(pods.length, 5);
   for (const pod of pods) await create(pod);
   await assert.rejects(create({ ...pods[0], securityContext: {} }), /violates PodSecurity/);
 });

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, symlinkSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { execa } from 'execa';
 import { reapFolder, temporaryFolder } from '../../sim/host/reaper.ts';
 import { shippedNode } from '../../sim/node.ts';
@@ -50,9 +50,10 @@ export async function imageArchive() {
   const layout = join(folder, 'layout');
   const storage = ['--storage-driver=vfs', `--root=${folder}/store`, `--runroot=${folder}/run`];
   const buildah = async (...args: string[]) =>
-    (await execa('buildah', [...storage, ...args], { env: { TMPDIR: folder } })).stdout;
+    (await execa('buildah', [...storage, ...args], { cwd: CACHE, env: { TMPDIR: folder } })).stdout;
   async function add(source: string, names: string[], config: string[] = []) {
-    const container = await buildah('from', `oci:${base}:base`);
+    // Buildah makes an image's name of the path, and refuses a folder such as .cache in it.
+    const container = await buildah('from', `oci:${basename(base)}:base`);
     const product = join(await buildah('mount', container), PRODUCT);
     rmSync(join(product, 'dist'), { recursive: true });
     await execa('cp', ['-R', join(source, 'bin'), join(source, 'dist'), product]);
