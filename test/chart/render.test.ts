@@ -136,7 +136,7 @@ test('the chart takes a value of a setting exactly if the daemon does, and names
   const samples = {
     DEAD_MEMBER_TIMEOUT: durations,
     IMEX_UNRESPONSIVE_TIMEOUT: ['4m', '4 m'],
-    MESH_GATE: [true, 'false'],
+    MESH_GATE: [true, 'false', 'maybe'],
     PEER_NAMES: ['scoped', 'plain', 'listed', 'Plain'],
     IMEX_SET: [
       'A=1, B = x=y ,',
