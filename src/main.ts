@@ -1,5 +1,6 @@
 import { addAdmissionCommands } from './commands/admission/command.ts';
 import { addSetupCommands } from './commands/setup.ts';
+import { addBurnInCommand } from './commands/burn-in/command.ts';
 import { addCheckCommand } from './commands/check/command.ts';
 import { addDumpCommand } from './commands/dump/command.ts';
 import { addRunCommand, runProgram } from './commands/program.ts';
@@ -19,4 +20,5 @@ runProgram([
   addSlurmCommand,
   addAdmissionCommands,
   addSetupCommands,
+  addBurnInCommand,
 ]);
