@@ -1,11 +1,13 @@
 import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
-import { cutOneWay } from '../cluster/distortions.ts';
+import { cutLink, cutOneWay } from '../cluster/distortions.ts';
 import { kubeletHosts } from '../cluster/pod-spec.ts';
 import { tolerate } from '../control-plane/api.ts';
 import { claimAddress } from '../host/claims.ts';
+import { readIfPresent } from '../host/program.ts';
 import type { Steering } from '../imex/records.ts';
-import { isListWrite, isWrite, type Fault, type Match } from '../proxy/faults.ts';
+import { isListWrite, isPodWrite, isWrite, type Fault, type Match } from '../proxy/faults.ts';
 import { until } from '../until.ts';
 import type { Dice } from './dice.ts';
 import type { Fleet, Member } from './fleet.ts';
@@ -13,6 +15,8 @@ import { rewriteList } from './member-list.ts';
 
 export const DEAD_MEMBER_TIMEOUT_MS = 10_000;
 const PARTITION_MS = 2 * DEAD_MEMBER_TIMEOUT_MS + 5000;
+/** Well past the 10 s for which a newcomer first waits for everybody, so that a gate that then gives way shows. */
+const CUT_MS = 20_000;
 
 export interface Strike {
   fleet: Fleet;
@@ -28,6 +32,8 @@ export interface ChaosFault {
   name: string;
   /** `api` faults show only when a daemon has something to say or to hear, so they never come alone. */
   area: 'api' | 'list' | 'node' | 'network';
+  /** It gives the victim a true cause to turn NotReady, or gives the others one to go on without it. */
+  disablesVictim?: boolean;
   inject(strike: Strike): Heal | void | Promise<Heal | void>;
 }
 
@@ -46,7 +52,7 @@ function steered(name: string, steering: Steering): ChaosFault {
     pod.imex.steer(steering);
     return () => pod.imex.steer(Object.fromEntries(Object.keys(steering).map((key) => [key, undefined])));
   };
-  return { name, area: 'node', inject };
+  return node(name, inject);
 }
 
 /**
@@ -67,7 +73,7 @@ function partition(name: string, isolate: (strike: Strike) => Heal): ChaosFault 
       void victim.pod.kubelet.probe(fleet.domain.probePeriodMs);
     };
   };
-  return { name, area: 'network', inject };
+  return { name, area: 'network', disablesVictim: true, inject };
 }
 
 /** Resolves once the keeper has started another. */
@@ -80,13 +86,40 @@ async function endSupervisor(member: Member, signal: 'SIGKILL' | 'SIGSTOP'): Pro
   await until(replaced, `the keeper on ${pod.nodeName} to replace its supervisor`, { timeoutMs: 90_000 });
 }
 
+/** Freezes the supervisor first, so that it cannot write the record again before it is killed. */
+async function damageRecord({ victim, dice }: Strike): Promise<void> {
+  const { pod } = victim;
+  process.kill(await until(() => pod.supervisorPid(), `a supervisor on ${pod.nodeName}`), 'SIGSTOP');
+  const path = join(pod.runtimeDir, 'imex.json');
+  const text = readIfPresent(path);
+  const { index: at = 0 } = dice.pick([...text.matchAll(/\d|$/g)]);
+  const wrongDigit = text.slice(0, at) + ((Number(text[at]) + 1) % 10) + text.slice(at + 1);
+  writeFileSync(path, dice.pick([wrongDigit, text.slice(0, at), '', '\0'.repeat(text.length)]));
+  await endSupervisor(victim, 'SIGKILL');
+}
+
+/** The victim leaves, and its replacement starts with no link to one of the other members. */
+async function joinAcrossCut({ fleet, victim, dice }: Strike): Promise<Heal> {
+  await fleet.dismiss(victim);
+  const peer = dice.pick(fleet.members).pod;
+  let mend: Heal | undefined;
+  await fleet.add(undefined, (pod) => (mend = cutLink(pod, peer)));
+  await delay(CUT_MS);
+  return () => mend?.();
+}
+
 async function dieAndBeReplaced({ fleet, victim }: Strike, gapMs: number): Promise<void> {
   await fleet.powerOff(victim);
   await delay(gapMs);
   await fleet.add();
 }
 
-const node = (name: string, inject: ChaosFault['inject']): ChaosFault => ({ name, area: 'node', inject });
+function node(name: string, inject: ChaosFault['inject']): ChaosFault {
+  return { name, area: 'node', disablesVictim: true, inject };
+}
+
+/** A fault of a node whose IMEX runs on, so that its entry must stay Ready. */
+const aroundImex = (name: string, inject: ChaosFault['inject']): ChaosFault => ({ name, area: 'node', inject });
 
 /** Takes the victim's entry out of the list, or every entry if it is one of the wipes. */
 function list(name: string, change: (strike: Strike) => Promise<void>): ChaosFault {
@@ -109,6 +142,8 @@ export const FAULTS: ChaosFault[] = [
   api('writes refused', (dice) => ({ kind: 'refuse', code: dice.pick([409, 500, 503]) }), isWrite),
   api('writes misreported', () => ({ kind: 'misreport', code: 504 }), isListWrite),
   api('watches expired', () => ({ kind: 'expire' })),
+  api('pod patches refused', (dice) => ({ kind: 'refuse', code: dice.pick([403, 422, 500]) }), isPodWrite),
+  { name: 'open watches stalled', area: 'api', inject: ({ victim }) => victim.proxy.stallOpenConnections() },
 
   list('list wiped', ({ fleet }) => rewriteList(fleet.domain, () => [])),
   list('clique deleted', async ({ fleet: { domain } }) => {
@@ -117,11 +152,10 @@ export const FAULTS: ChaosFault[] = [
   list('entry pruned', ({ fleet, victim }) =>
     rewriteList(fleet.domain, (entries) => entries.filter(({ nodeName }) => nodeName !== victim.pod.nodeName)),
   ),
-  // The thief has no pod, so the controller prunes it.
+  // The thief has no pod. The victim must get its index back, with the IMEX that it has.
   list('index stolen', async ({ fleet, victim }) => {
     const { pod } = victim;
     const thief = { nodeName: `thief-of-${pod.nodeName}`, ipAddress: await claimAddress() };
-    fleet.doom(victim);
     await rewriteList(fleet.domain, (entries) =>
       entries.map((entry) => (entry.nodeName === pod.nodeName ? { ...entry, ...thief } : entry)),
     );
@@ -137,14 +171,15 @@ export const FAULTS: ChaosFault[] = [
     fleet.doom(victim);
     victim.pod.imex.signal('SIGKILL');
   }),
-  node('supervisor stopped', async ({ victim: { pod } }) => {
+  aroundImex('supervisor stopped', async ({ victim: { pod } }) => {
     const pid = await until(() => pod.supervisorPid(), `a supervisor on ${pod.nodeName}`);
     process.kill(pid, 'SIGSTOP');
     return () => process.kill(pid, 'SIGCONT');
   }),
-  node('supervisor frozen for good', ({ victim }) => endSupervisor(victim, 'SIGSTOP')),
-  node('supervisor killed', ({ victim }) => endSupervisor(victim, 'SIGKILL')),
-  node('supervisor killed as it starts', async ({ victim, dice }) => {
+  aroundImex('supervisor frozen for good', ({ victim }) => endSupervisor(victim, 'SIGSTOP')),
+  aroundImex('supervisor killed', ({ victim }) => endSupervisor(victim, 'SIGKILL')),
+  aroundImex('record damaged', damageRecord),
+  aroundImex('supervisor killed as it starts', async ({ victim, dice }) => {
     for (let kills = 0; kills < 3; kills++) {
       await endSupervisor(victim, 'SIGKILL');
       await delay(dice.between(0, 800));
@@ -156,7 +191,7 @@ export const FAULTS: ChaosFault[] = [
     victim.supervisorsEnded = 0;
     return () => victim.pod.start();
   }),
-  node('hosts file rewritten', ({ victim: { pod } }) => writeFileSync(pod.hostsFile, kubeletHosts(pod))),
+  aroundImex('hosts file rewritten', ({ victim: { pod } }) => writeFileSync(pod.hostsFile, kubeletHosts(pod))),
   node('node leaves, another joins', async ({ fleet, victim }) => {
     await fleet.dismiss(victim);
     await fleet.add();
@@ -173,6 +208,13 @@ export const FAULTS: ChaosFault[] = [
     return () => fleet.powerOff(victim);
   }),
 
+  { name: 'node joins across a cut link', area: 'network', disablesVictim: true, inject: joinAcrossCut },
+  {
+    name: 'link cut between released nodes',
+    area: 'network',
+    inject: ({ fleet, victim, dice }) =>
+      cutLink(victim.pod, dice.pick(fleet.members.filter((member) => member !== victim)).pod),
+  },
   partition('member reaches only the API server', ({ fleet, victim }) => {
     const others = fleet.members.filter((member) => member !== victim);
     const mends = others.map(({ pod }) => cutOneWay(pod, victim.pod));

@@ -24,10 +24,12 @@ export class Fleet {
   readonly everyone: Member[] = [];
   /** Pods whose nodes have lost power. They never come back, and their objects stay. */
   readonly dead: Pod[] = [];
-  /** IMEX processes that may end: they or their containers were killed, or their index was stolen. */
+  /** IMEX processes that may end: they or their containers were killed. */
   readonly doomed = new Set<number>();
   /** Addresses whose entries a fault of this round has itself taken out of the list. */
   readonly unlisted = new Set<string>();
+  /** Addresses of the members that a fault of this round has disabled. */
+  readonly disabled = new Set<string>();
   readonly #dice: Dice;
   #nodes = 0;
 
@@ -38,12 +40,12 @@ export class Fleet {
   }
 
   /** On a new node, unless one is named. */
-  async add(nodeName = `node-${++this.#nodes}`, unreachable?: Pod): Promise<Member> {
+  async add(nodeName = `node-${++this.#nodes}`, beforeStart?: (pod: Pod) => unknown): Promise<Member> {
     const clockAheadMs = this.#dice.between(-LARGEST_SKEW_MS, LARGEST_SKEW_MS);
     const proxy = await startProxy(this.domain.plane);
     const pod = await this.domain.addPod(nodeName, { server: proxy.url, keeper: true, start: false });
     distort(pod, { clockAheadMs });
-    if (unreachable) cutOneWay(pod, unreachable);
+    beforeStart?.(pod);
     pod.start();
     const member = { pod, proxy, supervisorsEnded: 0 };
     this.members.push(member);
@@ -54,7 +56,9 @@ export class Fleet {
   /** Adds members until the clique is full and one more waits. */
   overfill(unreachable?: Pod): Promise<Member[]> {
     return Promise.all(
-      Array.from({ length: this.domain.maxNodes - this.size + 1 }, () => this.add(undefined, unreachable)),
+      Array.from({ length: this.domain.maxNodes - this.size + 1 }, () =>
+        this.add(undefined, (pod) => unreachable && cutOneWay(pod, unreachable)),
+      ),
     );
   }
 
@@ -65,6 +69,7 @@ export class Fleet {
 
   retire(member: Member): void {
     this.doom(member);
+    this.disabled.add(member.pod.address);
     this.members = this.members.filter((other) => other !== member);
   }
 

@@ -1,5 +1,5 @@
 // The rules that hold at all times, judged from what IMEX and the API server saw. Each returns its violations.
-import type { JournalEntry, View } from '../imex/records.ts';
+import type { JournalEntry, LinkChange, View } from '../imex/records.ts';
 import type { ListVersion } from './member-list.ts';
 
 export const EMPTY_SLOT = '127.0.0.2';
@@ -24,6 +24,67 @@ export function lostSlots(versions: readonly ListVersion[], addresses: readonly 
       .filter(({ ipAddress }) => addresses.includes(ipAddress))
       .filter((old) => !entries.some(({ ipAddress, index }) => ipAddress === old.ipAddress && index === old.index))
       .map(({ nodeName, index }) => `${nodeName} lost index ${index} at ${clock(at)}`),
+  );
+}
+
+/** What the IMEXes of one pod recorded. */
+export interface ImexHistory {
+  address: string;
+  journal: readonly JournalEntry[];
+  links: readonly LinkChange[];
+}
+
+/**
+ * Each time since `since` that a node turned Ready for the first time with its present IMEX, beside a Ready member
+ * whose present IMEX it had never been connected to. Members at the `excused` addresses hold nobody.
+ */
+export function blindReleases(
+  versions: readonly ListVersion[],
+  histories: readonly ImexHistory[],
+  excused: ReadonlySet<string>,
+  since: number,
+): string[] {
+  const released = new Set<number>();
+  const historyOf = (address: string): ImexHistory | undefined => histories.find((one) => one.address === address);
+  const imexAt = (address: string, at: number): JournalEntry | undefined =>
+    historyOf(address)?.journal.findLast((entry) => entry.event === 'serving' && entry.at <= at);
+  return versions.flatMap(({ at, entries }, nth) => {
+    const ready = entries.filter(({ status }) => status === 'Ready');
+    const wasReady = (address: string): boolean =>
+      versions[nth - 1]?.entries.some((old) => old.ipAddress === address && old.status === 'Ready') ?? false;
+    return ready.flatMap(({ nodeName, ipAddress }) => {
+      const own = imexAt(ipAddress, at);
+      if (wasReady(ipAddress) || !own || released.has(own.pid)) return [];
+      released.add(own.pid);
+      const links = historyOf(ipAddress)?.links ?? [];
+      const connected = links.filter((link) => link.pid === own.pid && link.state === 'CONNECTED' && link.at <= at);
+      const unmet = ready.filter((peer) => {
+        const theirs = imexAt(peer.ipAddress, at);
+        if (peer.ipAddress === ipAddress || excused.has(peer.ipAddress) || !theirs) return false;
+        return !connected.some((link) => link.index === peer.index && link.at >= theirs.at);
+      });
+      return at < since
+        ? []
+        : unmet.map((peer) => `${nodeName} was released at ${clock(at)} with no link to ${peer.nodeName}`);
+    });
+  });
+}
+
+/** Each time since `since` that one of these addresses was listed as NotReady, having last been listed as Ready. */
+export function withdrawnReleases(
+  versions: readonly ListVersion[],
+  addresses: readonly string[],
+  since: number,
+): string[] {
+  const wasReady = new Map<string, boolean>();
+  return versions.flatMap(({ at, entries }) =>
+    entries.flatMap(({ nodeName, ipAddress, status }) => {
+      const isWithdrawn = wasReady.get(ipAddress) && status !== 'Ready';
+      wasReady.set(ipAddress, status === 'Ready');
+      return isWithdrawn && at >= since && addresses.includes(ipAddress)
+        ? [`${nodeName} turned NotReady at ${clock(at)}`]
+        : [];
+    }),
   );
 }
 

@@ -50,6 +50,7 @@ async function play(fleet: Fleet, referee: Referee): Promise<Round[]> {
   const rounds: Round[] = [];
   for (let count = 0; count < daemons; count++) await fleet.add();
   if (!(await referee.agreement()) || !(await referee.quiet(5000))) return rounds;
+  referee.judgeGate(0);
 
   const endsAt = Date.now() + minutes * 60_000;
   for (const { faults, dice } of schedule(seed, mode === 'clique', lead)) {
@@ -89,6 +90,7 @@ const cluster = await startCluster();
 const domain = await cluster.createDomain({
   mode,
   numNodes: daemons,
+  probes: 'chart',
   maxNodes: daemons + SPARE_SLOTS,
   env: { DEAD_MEMBER_TIMEOUT: `${DEAD_MEMBER_TIMEOUT_MS / 1000}s` },
 });

@@ -4,12 +4,14 @@ import { untilAgreed } from './agreement.ts';
 import type { Fleet, Member } from './fleet.ts';
 import {
   arrivals,
+  blindReleases,
   doubledProcesses,
   hastySignals,
   lostSlots,
   needlessRestarts,
   needlessSignals,
   sharedIndices,
+  withdrawnReleases,
 } from './invariants.ts';
 import { recordList, type ListVersion } from './member-list.ts';
 
@@ -21,6 +23,9 @@ export const RULES = {
   index: 'no index is shared',
   slot: 'no living member loses its slot',
   replacement: 'every replacement gets a slot',
+  gate: 'no node is released before it is connected to each sound member that is Ready',
+  release: 'no sound member turns NotReady again',
+  liveness: 'no liveness probe fails',
   signal: 'no signal without a new address',
   window: 'no signal inside the window',
   restart: 'no restart without a reason, and no second IMEX',
@@ -99,6 +104,20 @@ export class Referee {
     );
   }
 
+  judgeGate(since: number): void {
+    const { everyone, members, dead, disabled } = this.#fleet;
+    const histories = everyone.map(({ pod: { address, imex } }) => ({
+      address,
+      journal: imex.journal(),
+      links: imex.linkChanges(),
+    }));
+    const excused = new Set([...disabled, ...dead.map(({ address }) => address)]);
+    const sound = members.map(({ pod }) => pod.address).filter((address) => !excused.has(address));
+    disabled.clear();
+    this.#note('gate', blindReleases(this.versions, histories, excused, since));
+    this.#note('release', withdrawnReleases(this.versions, sound, since));
+  }
+
   /** `returnsCount` is false where all entries went at once and came back unhindered, which calls for no signal. */
   async judge(roundBegan: number, returnsCount: boolean): Promise<void> {
     const { everyone, members, doomed, unlisted } = this.#fleet;
@@ -107,6 +126,7 @@ export class Referee {
     unlisted.clear();
     this.#note('index', sharedIndices(this.versions));
     this.#note('slot', lostSlots(this.versions, untouched, roundBegan));
+    this.judgeGate(roundBegan);
 
     for (const member of everyone) {
       const { pod } = member;
@@ -117,6 +137,7 @@ export class Referee {
           violations.map((violation) => `${pod.nodeName}: ${violation}`),
         );
       note('signal', needlessSignals(journal, arrived, roundBegan));
+      note('liveness', pod.kubelet.livenessFailures.splice(0));
       note('window', hastySignals(journal));
       note('restart', [...needlessRestarts(journal, doomed), ...doubledProcesses(journal)]);
       note('supervisor', pod.log().match(/^.*InternalError.*$/gm) ?? []);

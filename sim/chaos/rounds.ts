@@ -51,6 +51,7 @@ export async function playRound(fleet: Fleet, referee: Referee, faults: ChaosFau
     const [startMs, holdMs] = [at && dice.between(0, 1500), dice.between(2000, 9000)];
     const own = new Dice(String(dice.between(0, 2 ** 31)));
     await delay(startMs);
+    if (fault.disablesVictim) fleet.disabled.add(victim.pod.address);
     const heal = await fault.inject({ fleet, victim, dice: own });
     if (!heal) return;
     await delay(holdMs);

@@ -4,12 +4,14 @@ import { test } from 'node:test';
 import { FAULTS } from '../../../sim/chaos/faults.ts';
 import {
   arrivals,
+  blindReleases,
   doubledProcesses,
   hastySignals,
   lostSlots,
   needlessRestarts,
   needlessSignals,
   sharedIndices,
+  withdrawnReleases,
 } from '../../../sim/chaos/invariants.ts';
 import { schedule } from '../../../sim/chaos/rounds.ts';
 
@@ -73,6 +75,39 @@ test('a slot is lost by a removal or a move, even if it is regained, and not by 
   assert.match(lost([entry('a', 1, A)]), /^a lost index 0/);
   assert.equal(lost([{ ...entry('a', 0, A), status: 'NotReady' }]), undefined);
   assert.equal(lost([], [B]), undefined);
+});
+
+test('a first release needs a link to each Ready member that is not excused, and a return after a wipe does not', () => {
+  const [a, b] = [entry('a', 0, A), entry('b', 1, B)];
+  const judge = (links, { lists = [[a], [a, b]], excused = [], since = 0 } = {}) => {
+    const versions = lists.map((entries, nth) => ({ at: 20 + 10 * nth, entries }));
+    const histories = [
+      { address: A, journal: [happened('serving', 1)], links: [] },
+      { address: B, journal: [happened('serving', 2)], links },
+    ];
+    return blindReleases(versions, histories, new Set(excused), since).join();
+  };
+  const link = { at: 25, pid: 2, index: 0, state: 'CONNECTED' };
+  assert.equal(judge([link]), '');
+  for (const wrong of [{ at: 35 }, { at: 5 }, { pid: 9 }, { index: 2 }, { state: 'VERSION_MISMATCH' }]) {
+    assert.match(judge([{ ...link, ...wrong }]), /^b was released .* with no link to a$/);
+  }
+  assert.equal(judge([], { excused: [A] }), '');
+  assert.equal(judge([], { lists: [[{ ...a, status: 'NotReady' }, b]] }), '');
+  assert.equal(judge([link], { lists: [[a], [a, b], [], [b], [b, a]] }), '');
+});
+
+test('a release that is taken back is found, also across a wipe', () => {
+  const [ready, held] = [entry('a', 0, A), { ...entry('a', 0, A), status: 'NotReady' }];
+  const count = (lists, sound = [A]) =>
+    withdrawnReleases(
+      lists.map((entries, at) => ({ at, entries })),
+      sound,
+      0,
+    ).length;
+  assert.equal(count([[ready], [], [held], [held]]), 1);
+  assert.equal(count([[held], [ready], [], [ready]]), 0);
+  assert.equal(count([[ready], [held]], []), 0);
 });
 
 test('a seed decides the rounds, and every fault leads one before any leads a second', () => {
