@@ -13,9 +13,20 @@ const KEPT_CONNECTION_PATIENCE_MS = 3000;
 const ACCESS_LIFETIME_MS = 60_000;
 const LONGEST_RETRY_AFTER_MS = 300_000;
 
-/** For a reply, a page of a list, or an event of a watch. etcd stores no object above 1.5 MiB. */
-export const MAX_REPLY_BYTES = 8 * MIB;
-const MAX_REPLY_VALUES = 500_000;
+export interface ClientLimits {
+  /** For a reply, a page of a list, or an event of a watch. etcd stores no object above 1.5 MiB. */
+  replyBytes: number;
+  /** The memory for what is kept of one list. */
+  listBytes: number;
+}
+
+const DEFAULT_LIMITS: ClientLimits = { replyBytes: 8 * MIB, listBytes: 96 * MIB };
+/** For a program that runs for months and shares its memory limit with another. */
+export const SMALL_LIMITS: ClientLimits = { replyBytes: 2 * MIB, listBytes: 16 * MIB };
+/** Kubernetes objects have more bytes of JSON than this for each value. */
+const BYTES_PER_VALUE = 16;
+/** A program that has parsed this much JSON needs `collectGarbageEarly`. */
+const HEAVY_READING_BYTES = 2 * MIB;
 /** The rest of an error's body is not read. */
 const MAX_ERROR_BYTES = 64 * KIB;
 
@@ -49,6 +60,7 @@ export interface Endpoint {
 
 export interface ClientOptions {
   userAgent: string;
+  limits?: ClientLimits;
   /** Called for each request, with the code 0 if no answer came. */
   onResponse?: (verb: Verb, code: number, path: string) => void;
 }
@@ -59,6 +71,7 @@ export class KubeClient {
   lastContact: number | undefined;
   /** How long the last write that was answered took. */
   writeLatencyMs = 0;
+  readonly limits: ClientLimits;
   #serverAheadMs = 0;
   readonly #credentials: Credentials;
   readonly #options: ClientOptions;
@@ -67,6 +80,7 @@ export class KubeClient {
   constructor(credentials: Credentials, options: ClientOptions) {
     this.#credentials = credentials;
     this.#options = options;
+    this.limits = options.limits ?? DEFAULT_LIMITS;
   }
 
   /** The time by the server's clock, to within a second. It is this machine's until the server has answered. */
@@ -75,15 +89,16 @@ export class KubeClient {
   }
 
   async request<T>(request: ApiRequest): Promise<T> {
-    return parseReply(await this.text(request), this.#replyName());
+    return parseReply(await this.text(request), this.#replyName(), this.limits);
   }
 
   /** For a reply that need not be JSON, such as a pod's log. */
   text(request: ApiRequest): Promise<string> {
     return this.#exchange(request, async (response) => {
-      const { text, isWhole } = await readBody(response, MAX_REPLY_BYTES, request.deadlineMs);
-      if (isWhole) return text;
-      throw new TooLargeError(`${this.#replyName()} is larger than the limit of ${formatSize(MAX_REPLY_BYTES)}`);
+      const { replyBytes } = this.limits;
+      const { chunks, isWhole } = await readBody(response, replyBytes, request.deadlineMs);
+      if (isWhole) return Buffer.concat(chunks).toString();
+      throw new TooLargeError(`${this.#replyName()} is larger than the limit of ${formatSize(replyBytes)}`);
     });
   }
 
@@ -272,30 +287,44 @@ function closeIdleConnections(agent: Agent): void {
   for (const socket of Object.values(agent.freeSockets).flat()) socket?.destroy();
 }
 
+let parsedBytes = 0;
+
+/**
+ * Little is kept of a reply, but V8 lets the heap grow fourfold before it frees the rest, which would undo the limits.
+ * The flag is not set at the start, because Node cannot use its code cache once a flag has changed.
+ */
+function collectGarbageEarly(moreBytes: number): void {
+  if (parsedBytes > HEAVY_READING_BYTES) return;
+  parsedBytes += moreBytes;
+  if (parsedBytes > HEAVY_READING_BYTES)
+    process.getBuiltinModule('node:v8').setFlagsFromString('--heap-growing-percent=25');
+}
+
 /** Reads until the body ends or passes `maxBytes`. A body that only trickles fails at the deadline. */
 async function readBody(
   response: IncomingMessage,
   maxBytes: number,
   deadlineMs = DEADLINE_MS,
-): Promise<{ text: string; isWhole: boolean }> {
+): Promise<{ chunks: Buffer[]; isWhole: boolean }> {
   const began = performance.now();
-  const chunks: string[] = [];
+  const chunks: Buffer[] = [];
   let bytes = 0;
-  for await (const chunk of response.setEncoding('utf8') as AsyncIterable<string>) {
+  for await (const chunk of response as AsyncIterable<Buffer>) {
     chunks.push(chunk);
-    bytes += Buffer.byteLength(chunk);
+    bytes += chunk.length;
     if (bytes > maxBytes) break;
     if (performance.now() - began > deadlineMs) throw new Error(`not finished after ${deadlineMs / 1000} s`);
   }
-  return { text: chunks.join(''), isWhole: bytes <= maxBytes };
+  return { chunks, isWhole: bytes <= maxBytes };
 }
 
 /** A tenant can nest a value of their own at will, so such a value is cut, and the objects beside it are still read. */
-export function parseReply<T>(text: string, what: string): T {
+export function parseReply<T>(text: string, what: string, { replyBytes }: ClientLimits): T {
+  collectGarbageEarly(text.length);
   try {
     const reply = parseJson(text, what, {
-      maxLength: MAX_REPLY_BYTES,
-      maxValues: MAX_REPLY_VALUES,
+      maxLength: replyBytes,
+      maxValues: replyBytes / BYTES_PER_VALUE,
       cutDeepValues: true,
     });
     if (typeof reply !== 'object' || reply === null) throw new Error(`${what} is not a JSON object`);
@@ -307,7 +336,7 @@ export function parseReply<T>(text: string, what: string): T {
 
 export async function readRefusal(response: IncomingMessage): Promise<ApiError> {
   const { statusCode: code = 0, headers } = response;
-  const { text } = await readBody(response, MAX_ERROR_BYTES);
+  const text = Buffer.concat((await readBody(response, MAX_ERROR_BYTES)).chunks).toString();
   const status = parseJsonOrUndefined(text, { maxLength: MAX_ERROR_BYTES }) as { message?: unknown } | undefined;
   // A proxy in front of the server answers in plain text.
   const message = typeof status?.message === 'string' ? status.message : text.trim();

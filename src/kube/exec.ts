@@ -53,6 +53,7 @@ export async function execInPod(client: KubeClient, request: ExecRequest): Promi
   const { status, message } = parseReply<{ status?: string; message?: string }>(
     channel(STATUS).toString(),
     `the status of ${command[0]}`,
+    client.limits,
   );
   if (status === 'Success') return channel(STDOUT);
   throw new Error(shortened(channel(STDERR).toString().trim().split('\n').at(-1) || String(message), 400));

@@ -1,15 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { formatSize, memoryOf, MIB } from '../text/limits.ts';
-import { ApiError, asApiError, TooLargeError, type KubeClient } from './client.ts';
+import { formatSize, KIB, memoryOf } from '../text/limits.ts';
+import { ApiError, asApiError, TooLargeError, type ClientLimits, type KubeClient } from './client.ts';
 import { apiBackoff } from './core/backoff.ts';
 import type { KubeObject } from './objects.ts';
 
-const PAGE_SIZE = 500;
+const MAX_PAGE_SIZE = 500;
+/** Most pods are smaller, so a page that is asked for by this size seldom passes the limit of a reply. */
+const USUAL_OBJECT_BYTES = 16 * KIB;
 const MAX_PAGES = 1000;
 /** Kubernetes supports 150,000 pods in a cluster. */
 const MAX_LIST_OBJECTS = 200_000;
-/** The memory for what a command keeps of one list. */
-const MAX_LIST_BYTES = 96 * MIB;
 const THROTTLED_TRIES = 5;
 
 export interface Selection {
@@ -47,13 +47,14 @@ export async function listAll<T extends KubeObject, Kept>(
       return fetchPage(path, tries + 1);
     }
   };
+  const { listBytes } = client.limits;
   const kept: Kept[] = [];
   let bytes = 0;
-  await readPages(fetchPage, selection, (object) => {
+  await readPages(fetchPage, selection, client.limits, (object) => {
     const value = read(object);
     if (value === undefined) return;
-    bytes += memoryOf(value, MAX_LIST_BYTES);
-    if (bytes > MAX_LIST_BYTES) throw listTooLarge(`${formatSize(MAX_LIST_BYTES)} of memory`);
+    bytes += memoryOf(value, listBytes);
+    if (bytes > listBytes) throw listTooLarge(`${formatSize(listBytes)} of memory`);
     kept.push(value);
   });
   return kept;
@@ -66,10 +67,12 @@ export async function listAll<T extends KubeObject, Kept>(
 export async function readPages<T>(
   fetchPage: (path: string) => Promise<Page<T>>,
   selection: Selection,
+  limits: ClientLimits,
   onObject: (object: T) => void,
   notOlderThan?: string,
 ): Promise<string> {
-  let size = PAGE_SIZE;
+  const fullSize = Math.min(limits.replyBytes / USUAL_OBJECT_BYTES, MAX_PAGE_SIZE);
+  let size = fullSize;
   let objects = 0;
   let token: string | undefined;
   for (let pages = 0; pages < MAX_PAGES; pages += 1) {
@@ -95,7 +98,7 @@ export async function readPages<T>(
     if (!metadata.continue) return metadata.resourceVersion;
     if (metadata.continue === token) throw new ApiError(0, 'the server sends the same page of the list again');
     token = metadata.continue;
-    size = Math.min(Math.ceil(size * 1.25), PAGE_SIZE);
+    size = Math.min(Math.ceil(size * 1.25), fullSize);
   }
   throw listTooLarge(`${MAX_PAGES} pages`);
 }

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { formatSize, memoryOf, MIB } from '../text/limits.ts';
+import { formatSize, memoryOf } from '../text/limits.ts';
 import { shortened } from '../text/printable.ts';
-import { ApiError, asApiError, MAX_REPLY_BYTES, parseReply, TooLargeError, type KubeClient } from './client.ts';
+import { ApiError, asApiError, parseReply, TooLargeError, type KubeClient } from './client.ts';
 import { apiBackoff } from './core/backoff.ts';
 import { listTooLarge, readPages, selectionUrl, type Selection } from './list.ts';
 import { versionOf, type KubeObject } from './objects.ts';
@@ -9,8 +9,6 @@ import { versionOf, type KubeObject } from './objects.ts';
 const SHORTEST_WATCH_SECONDS = 300;
 /** A watch has proved itself once it has lasted this long, or brought an event. */
 const PROOF_MS = 1000;
-/** The memory for one copy. While a list is on its way there are two. */
-const MAX_COPY_BYTES = 32 * MIB;
 /** What an object's place in the copy costs, even if nothing of the object is kept. */
 const BYTES_PER_PLACE = 160;
 
@@ -29,12 +27,17 @@ type State =
 /** What is kept of each object, under a limit of memory. */
 class Copy<Kept> {
   readonly places = new Map<string, { version: bigint; kept: Kept | undefined; bytes: number }>();
+  readonly #maxBytes: number;
   #bytes = 0;
 
+  constructor(maxBytes: number) {
+    this.#maxBytes = maxBytes;
+  }
+
   set(key: string, version: bigint, kept: Kept | undefined): void {
-    const bytes = BYTES_PER_PLACE + key.length + memoryOf(kept, MAX_COPY_BYTES);
+    const bytes = BYTES_PER_PLACE + key.length + memoryOf(kept, this.#maxBytes);
     const total = this.#bytes + bytes - (this.places.get(key)?.bytes ?? 0);
-    if (total > MAX_COPY_BYTES) throw listTooLarge(`${formatSize(MAX_COPY_BYTES)} of memory`);
+    if (total > this.#maxBytes) throw listTooLarge(`${formatSize(this.#maxBytes)} of memory`);
     this.#bytes = total;
     this.places.set(key, { version, kept, bytes });
   }
@@ -65,7 +68,7 @@ export class Watcher<T extends KubeObject, Kept = T> {
   readonly #client: KubeClient;
   readonly #options: WatcherOptions<T, Kept>;
   readonly #stop = new AbortController();
-  #copy = new Copy<Kept>();
+  #copy: Copy<Kept>;
   #version = '';
   /** How many lists and watches have failed since a watch last proved itself. */
   #failures = 0;
@@ -79,6 +82,7 @@ export class Watcher<T extends KubeObject, Kept = T> {
   constructor(client: KubeClient, options: WatcherOptions<T, Kept>) {
     this.#client = client;
     this.#options = options;
+    this.#copy = new Copy(client.limits.listBytes);
   }
 
   /** Each stays the same value until its object changes or is listed again. */
@@ -161,11 +165,13 @@ export class Watcher<T extends KubeObject, Kept = T> {
     this.#trust = new AbortController();
     const began = performance.now();
     const offered: T[] = (this.#offered = []);
-    const copy = new Copy<Kept>();
+    const { limits } = this.#client;
+    const copy = new Copy<Kept>(limits.listBytes);
     const { metadataOnly } = this.#options;
     const version = await readPages<T>(
       (path) => this.#client.request({ verb: 'list', path, metadataOnly, signal: this.#stop.signal }),
       this.#options,
+      limits,
       (object) => this.#store(copy, object),
       notOlderThan,
     ).finally(() => (this.#offered = undefined));
@@ -193,17 +199,18 @@ export class Watcher<T extends KubeObject, Kept = T> {
       this.#setError((this.#watchError = undefined));
     };
     let lasting: NodeJS.Timeout | undefined;
+    const { limits } = this.#client;
     let unfinished = '';
     const onText = (chunk: string): void => {
       const lines = chunk.split('\n');
       lines[0] = unfinished + lines[0];
       unfinished = lines.pop() ?? '';
       for (const line of lines.filter(Boolean)) {
-        this.#apply(parseReply(line, 'an event of the watch'));
+        this.#apply(parseReply(line, 'an event of the watch', limits));
         prove();
       }
-      if (unfinished.length > MAX_REPLY_BYTES) {
-        throw new TooLargeError(`an event of the watch is larger than the limit of ${formatSize(MAX_REPLY_BYTES)}`);
+      if (unfinished.length > limits.replyBytes) {
+        throw new TooLargeError(`an event of the watch is larger than the limit of ${formatSize(limits.replyBytes)}`);
       }
     };
     const request = {

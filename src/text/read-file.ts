@@ -6,7 +6,7 @@ import { quoted } from './printable.ts';
 
 // Without O_NONBLOCK, opening a named pipe waits for a writer. Without O_NOCTTY, a terminal would become ours.
 const FLAGS = constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOCTTY;
-const CHUNK_BYTES = 64 * 1024;
+const SMALLEST_CHUNK_BYTES = 2048;
 
 /**
  * Reads a regular file of UTF-8 text, without its byte-order mark. Throws an `InputError` that names the file if it is
@@ -33,12 +33,14 @@ export async function readTextFile(path: string, maxBytes: number): Promise<stri
 export function readBytesSync(path: string, maxBytes: number): Buffer {
   const descriptor = openSync(path, FLAGS);
   try {
-    requireRegular(path, fstatSync(descriptor));
-    // The size that `fstat` gives is no limit: a file can grow, and those in /proc claim to be empty.
+    const stats = fstatSync(descriptor);
+    requireRegular(path, stats);
+    requireWithin(path, stats.size, maxBytes);
+    // The size that `fstat` gives is only a guess: a file can grow, and those in /proc claim to be empty.
     const chunks: Buffer[] = [];
     let total = 0;
     for (;;) {
-      const chunk = Buffer.allocUnsafe(Math.min(CHUNK_BYTES, maxBytes + 1));
+      const chunk = Buffer.allocUnsafe(Math.max(stats.size - total, SMALLEST_CHUNK_BYTES));
       const count = readSync(descriptor, chunk);
       if (count === 0) return Buffer.concat(chunks);
       total += count;

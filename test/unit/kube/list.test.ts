@@ -45,7 +45,10 @@ for (const [what, pageAt, message] of [
 ]) {
   test(`a list of ${what} without end is refused`, async () => {
     let at = 0;
-    const client = { request: async () => pageAt((at += 1)) };
+    const client = {
+      limits: { replyBytes: 8 * 2 ** 20, listBytes: 96 * 2 ** 20 },
+      request: async () => pageAt((at += 1)),
+    };
     await assert.rejects(
       listAll(client, { path: '/pods' }, (whole) => whole),
       message,

@@ -5,7 +5,7 @@ import { KubeClient } from '../../../src/kube/client.ts';
 import { until } from '../../../sim/until.ts';
 
 /** A server whose every answer the test gives by hand, for orders of events that a real one cannot be made to keep. */
-export async function scriptedServer(t, { keepAlive = false, reservedPorts = [] } = {}) {
+export async function scriptedServer(t, { keepAlive = false, reservedPorts = [], limits = undefined } = {}) {
   const waiting = [];
   const serve = (request, response) => {
     const query = Object.fromEntries(new URL(request.url, 'http://server').searchParams);
@@ -20,7 +20,7 @@ export async function scriptedServer(t, { keepAlive = false, reservedPorts = [] 
   const agent = directAgent(url, { keepAlive }, reservedPorts);
   const credentials = { server: url, load: async () => ({ agent }) };
   return {
-    client: new KubeClient(credentials, { userAgent: 'test' }),
+    client: new KubeClient(credentials, { userAgent: 'test', limits }),
     next: () => until(() => waiting.shift(), 'a request', { intervalMs: 5 }),
   };
 }

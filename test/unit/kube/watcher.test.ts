@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { until } from '../../../sim/until.ts';
+import { SMALL_LIMITS } from '../../../src/kube/client.ts';
 import { Watcher } from '../../../src/kube/watcher.ts';
 import { object, page, pour, scriptedServer } from './scripted-server.ts';
 
@@ -78,19 +79,19 @@ test('a watch that has run its time goes on from its last bookmark', async (t) =
 });
 
 test('a watch is given up if a line of it never ends, or its objects outgrow the copy', async (t) => {
-  const { client, next } = await scriptedServer(t);
+  const { client, next } = await scriptedServer(t, { limits: SMALL_LIMITS });
   const watcher = new Watcher(client, { path: '/pods', onChange: () => {} }).start();
   t.after(() => watcher.stop());
   const megabyte = 'x'.repeat(2 ** 20);
 
   (await next()).answer(page(1, []));
   const { response } = await next();
-  for (let at = 0; at < 40; at += 1) response.write(line('ADDED', object(`large-${at}`, 2 + at, { megabyte })));
+  for (let at = 0; at < 18; at += 1) response.write(line('ADDED', object(`large-${at}`, 2 + at, { megabyte })));
   const relist = await next();
-  assert.equal(watcher.objects.length, 31);
+  assert.equal(watcher.objects.length, 15);
 
   relist.answer(page(50, []));
   pour((await next()).response, megabyte);
   await until(() => watcher.error, 'the second failure');
-  assert.match(watcher.error.message, /an event of the watch is larger than the limit of 8 MiB/);
+  assert.match(watcher.error.message, /an event of the watch is larger than the limit of 2 MiB/);
 });
