@@ -15,10 +15,10 @@ import { lookUpName } from './programs.ts';
 import { readListFile } from './site-files.ts';
 import { SystemdNotifier } from './systemd-notifier.ts';
 
-/** Any file in the peers file's folder can cause an event. */
+/** Any file in the peers file's folder can cause an event, so events share turns that are this far apart. */
 const EVENT_REST_MS = 20;
 
-/** The members of a plain host are the lines of a file, and its view goes to systemd. */
+/** On a plain host, the members come from the peers file, and the node's view goes to systemd. */
 export class PlainHostSource implements MemberSource {
   readonly node = hostname();
   readonly domain = null;
@@ -27,7 +27,7 @@ export class PlainHostSource implements MemberSource {
   readonly #systemd: SystemdNotifier | undefined;
   readonly #lags: Troubles;
   readonly #failedLookUps: Troubles;
-  readonly #left = new AbortController();
+  readonly #leaving = new AbortController();
   #wake: Wake = () => {};
   #stopWatching: Promise<() => Promise<void>> | undefined;
   #reading: PeersContent | undefined;
@@ -40,7 +40,7 @@ export class PlainHostSource implements MemberSource {
     this.#systemd = process.env['NOTIFY_SOCKET'] ? new SystemdNotifier(context.log) : undefined;
     this.#lags = new Troubles(context.log, 'PeersFileNotInForce');
     this.#failedLookUps = new Troubles(context.log, 'LookUpFailed');
-    setMaxListeners(2 * MOST_LOOK_UPS_AT_ONCE, this.#left.signal);
+    setMaxListeners(2 * MOST_LOOK_UPS_AT_ONCE, this.#leaving.signal);
   }
 
   start(wake: Wake): void {
@@ -61,7 +61,7 @@ export class PlainHostSource implements MemberSource {
 
   publish(view: NodeView, now: number): number {
     this.#systemd?.update(view, this.#follower.isReloading);
-    if (this.#left.signal.aborted) return Infinity;
+    if (this.#leaving.signal.aborted) return Infinity;
     this.#logChanges();
     for (const name of this.#namesDue.splice(0)) void this.#lookUp(name);
     if (this.#follower.readAt <= now) void this.#read(now);
@@ -75,7 +75,7 @@ export class PlainHostSource implements MemberSource {
   }
 
   async leave(): Promise<void> {
-    this.#left.abort();
+    this.#leaving.abort();
     await Promise.allSettled([this.#stopWatching?.then((stop) => stop()), this.#systemd?.finish()]);
   }
 
@@ -96,7 +96,7 @@ export class PlainHostSource implements MemberSource {
   }
 
   async #lookUp(name: string): Promise<void> {
-    const result = await lookUpName(name, this.#left.signal);
+    const result = await lookUpName(name, this.#leaving.signal);
     this.#follower.answered(name, result, performance.now());
     this.#wake(EVENT_REST_MS);
   }

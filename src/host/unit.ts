@@ -64,11 +64,11 @@ export function answersToNvidiasName(): boolean {
 /** Ends the IMEX of NVIDIA's unit, and makes that unit stand for ours until the next boot. Ours must be up or starting. */
 export async function takeNvidiasName(): Promise<void> {
   if (answersToNvidiasName()) return;
-  // At boot its start may only be queued. That job is left alone, so that units which require it still start.
-  const { stdout: state } = await systemctl('is-active', NVIDIA_UNIT);
-  if (state !== 'inactive') await systemctl('stop', '--job-mode=ignore-dependencies', NVIDIA_UNIT);
   replaceFile(dropInOf(UNIT), OWN_DROP_IN);
   replaceFile(dropInOf(NVIDIA_UNIT), NVIDIA_DROP_IN);
   await systemctl('daemon-reload');
+  // At boot its start may only be queued. That job is left alone, so that units which require it still start.
+  const { stdout: state } = await systemctl('is-active', NVIDIA_UNIT);
+  if (state !== 'inactive') await systemctl('stop', '--job-mode=ignore-dependencies', NVIDIA_UNIT);
   await systemctl('start', '--no-block', NVIDIA_UNIT);
 }

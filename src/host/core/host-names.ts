@@ -2,18 +2,20 @@ import { quoted } from '../../text/printable.ts';
 
 const REFRESH_MS = 30_000;
 const RETRY_MS = 4000;
-/** With one wrong answer among three, two agree. */
+/** If one of three answers is wrong, the other two agree. So two earlier answers are kept to compare with. */
 const MOST_UNCONFIRMED = 2;
 /** How long a new list waits for its names, so that it can take effect in one piece. */
-const PATIENCE_MS = 3000;
+const WAIT_FOR_NAMES_MS = 3000;
 export const MOST_LOOK_UPS_AT_ONCE = 32;
 
 /** At least one canonical address, or the reason why there is none. */
 export type LookUpResult = { addresses: readonly string[] } | { failure: string };
 
+/** Where the look-ups of one name stand. */
 interface Progress {
   /** Infinity while a look-up is in flight. */
   dueAt: number;
+  /** Until then, a new list waits for this name's answer. */
   awaitedUntil: number;
   failure?: string;
   /** The latest answers, for as long as none agrees with another. */
@@ -40,7 +42,7 @@ export class HostNames {
     }
     const due: string[] = [];
     for (const name of names) {
-      const progress = this.#progress.get(name) ?? { dueAt: now, awaitedUntil: now + PATIENCE_MS };
+      const progress = this.#progress.get(name) ?? { dueAt: now, awaitedUntil: now + WAIT_FOR_NAMES_MS };
       this.#progress.set(name, progress);
       if (progress.dueAt > now || this.#inFlight >= MOST_LOOK_UPS_AT_ONCE) continue;
       progress.dueAt = Infinity;
@@ -55,18 +57,19 @@ export class HostNames {
     const progress = this.#progress.get(name);
     if (!progress) return;
     const { unconfirmed = [], awaitedUntil } = progress;
-    const rest = (gapMs: number, more?: Partial<Progress>): void =>
+    const askAgainIn = (gapMs: number, more?: Partial<Progress>): void =>
       void this.#progress.set(name, { dueAt: now + gapMs, awaitedUntil: -Infinity, ...more });
-    if ('failure' in result) return rest(this.answers.has(name) ? REFRESH_MS : RETRY_MS, { ...result, unconfirmed });
+    if ('failure' in result)
+      return askAgainIn(this.answers.has(name) ? REFRESH_MS : RETRY_MS, { ...result, unconfirmed });
 
     const { addresses } = result;
     if ([...(this.answers.get(name) ?? []), ...unconfirmed.flat()].some((one) => addresses.includes(one))) {
       this.answers.set(name, addresses);
-      return rest(REFRESH_MS);
+      return askAgainIn(REFRESH_MS);
     }
     const latest = [...unconfirmed, addresses].slice(-MOST_UNCONFIRMED);
-    if (unconfirmed.length < MOST_UNCONFIRMED) return rest(0, { unconfirmed: latest, awaitedUntil });
-    rest(RETRY_MS, { unconfirmed: latest, failure: 'each look-up gives another address' });
+    if (unconfirmed.length < MOST_UNCONFIRMED) return askAgainIn(0, { unconfirmed: latest, awaitedUntil });
+    askAgainIn(RETRY_MS, { unconfirmed: latest, failure: 'each look-up gives another address' });
   }
 
   /** Whether a new answer is worth waiting for. */
@@ -77,7 +80,7 @@ export class HostNames {
   /** Makes every name due, and its answer worth waiting for. */
   expire(now: number): void {
     for (const progress of this.#progress.values()) {
-      if (progress.dueAt !== Infinity) Object.assign(progress, { dueAt: now, awaitedUntil: now + PATIENCE_MS });
+      if (progress.dueAt !== Infinity) Object.assign(progress, { dueAt: now, awaitedUntil: now + WAIT_FOR_NAMES_MS });
     }
   }
 

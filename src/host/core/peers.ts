@@ -66,7 +66,7 @@ export interface Roster {
   unresolved: readonly ListedPeer[];
 }
 
-/** What hosts files give the host's own name. Debian's 127.0.1.1 is on no interface, so IMEX would not know it. */
+/** The addresses that hosts files give the host's own name. Debian's 127.0.1.1 is on no interface. */
 const OWN_NAME_ADDRESSES = ['127.0.1.1', '127.0.0.1', '::1'];
 
 export function loopsBack(addresses: readonly string[] = []): boolean {
@@ -124,7 +124,7 @@ export function rosterOf(
   return { self, peers: members.filter((member) => member !== self), unresolved };
 }
 
-/** Sorted, so that all nodes make the same choice whatever order DNS answers in. */
+/** Picks one of a name's addresses. They are sorted, so that all nodes make the same choice whatever order DNS answers in. */
 function choose(addresses: readonly string[], own: readonly string[], last: string | undefined): string | undefined {
   if (last !== undefined && addresses.includes(last)) return last;
   const reaching = addresses.filter(reachesOthers);
