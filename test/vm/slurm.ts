@@ -34,6 +34,10 @@ const CONFIGURE_SLURM = `echo '${SLURM_CONF}' >/etc/slurm/slurm.conf
 printf 'BlockName=rack Nodes=tray-[1-2]\\nBlockName=rest Nodes=cpu-1\\nBlockSizes=1,2\\n' >/etc/slurm/topology.conf
 echo CgroupPlugin=disabled >/etc/slurm/cgroup.conf`;
 
+/** Each would cost a tray's boot many seconds under emulation. */
+const UNUSED_UNITS =
+  'ldconfig systemd-journal-catalog-update systemd-sysusers systemd-logind console-getty e2scrub_reap timers.target';
+
 /** A prolog waits here while there is a file /run/gate. */
 const NVIDIA_SMI = `#!/bin/sh
 while [ -e /run/gate ]; do sleep 1; done
@@ -62,6 +66,7 @@ function tray(guest: Shell, number: number) {
       printf '%032d\\n' ${number} >${root}/etc/machine-id
       echo ${name} >${root}/etc/hostname
       systemctl --root ${root} disable slurmctld slurmd getty@.service
+      systemctl --root ${root} mask ${UNUSED_UNITS}
       echo '${settings}' >/etc/systemd/nspawn/${name}.nspawn
       systemctl start systemd-nspawn@${name}
       machinectl show --value -p Leader ${name} >/run/${name}.pid`);
