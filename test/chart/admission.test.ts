@@ -71,6 +71,12 @@ for (const mechanism of ['policy', 'webhook']) {
       assert.deepEqual([spec.priority, spec.preemptionPolicy], [1_000_000_000, 'Never']);
     });
 
+    test("an upgrade of the driver does not bring the driver's daemon back", async () => {
+      const upgraded = daemonSet('upgraded');
+      containerOf(upgraded).image = 'another-registry/driver:next';
+      assert.equal(containerOf(await admit(plane, upgraded)).image, containerOf(await admit(plane)).image);
+    });
+
     test("copes with a sidecar in front, a probe of another kind, and the driver's own security context", async () => {
       const stock = daemonSet('odd');
       delete containerOf(stock).startupProbe;

@@ -10,13 +10,15 @@ import { Api } from '../../sim/control-plane/api.ts';
 import { CLIQUE_LABEL, DOMAIN_LABEL, DRIVER_NAMESPACE } from '../../sim/control-plane/driver.ts';
 import { until } from '../../sim/until.ts';
 import { STATIC_LABEL } from '../cluster/deploy/driver-objects.ts';
-import { CHECKOUT, IMAGE, WITH_POLICIES } from '../cluster/deploy/operator-shell.ts';
+import { CHECKOUT, IMAGE } from '../cluster/deploy/operator-shell.ts';
 import { giveClaim, putClaimInPodSpecs } from '../cluster/reports/claims.ts';
 import { createDaemonSet, kubeconfigOf, startDaemons, tokenOf, tokenOnNode, untilImage } from './driver.ts';
 import { openHelm } from './helm.ts';
+import { WebhookService } from './webhook.ts';
 
 const VALUES = { readers: { namespaces: ['team-a', 'team-b'] } };
 const clients: Api[] = [];
+const webhook = new WebhookService();
 let cluster, plane, helm;
 
 function clientWith(token) {
@@ -42,18 +44,19 @@ const createPod = (name, labels, path = PODS) =>
 
 before(async () => {
   helm = await openHelm(3);
-  cluster = await startCluster({ apiServerFlags: WITH_POLICIES });
+  cluster = await startCluster({ apiServerFlags: [webhook.apiServerFlag] });
   plane = cluster.plane;
   for (const name of ['team-a', 'team-b', 'team-c']) {
     await plane.request('POST', '/api/v1/namespaces', { metadata: { name } });
     await plane.request('POST', `/api/v1/namespaces/${name}/serviceaccounts`, { metadata: { name: 'default' } });
   }
   await helm.apply(plane, VALUES);
+  await webhook.startReplica(plane);
   await untilImage(plane, IMAGE);
 });
 after(async () => {
   for (const client of clients) client.close();
-  await cluster?.stop();
+  await Promise.all([webhook.stop(), cluster?.stop()]);
 });
 
 describe('a daemon', () => {
