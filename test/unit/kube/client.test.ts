@@ -1,6 +1,5 @@
 import assert from 'node:assert/strict';
-import { once } from 'node:events';
-import { createServer } from 'node:net';
+import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { pour, scriptedServer } from './scripted-server.ts';
 
@@ -79,9 +78,11 @@ test('a connection that draws a reserved port gives it back at once, and another
   const request = client.request({ verb: 'get', path: '/' });
   const served = await next();
   assert.deepEqual(drawn.slice(1), [served.request.socket.remotePort]);
+  const serverPort = served.request.socket.localPort;
   served.answer({});
   await request;
-  const listener = createServer().listen(drawn[0], '127.0.0.1');
-  await once(listener, 'listening');
-  listener.close();
+  // Another program may share the port, so this looks for our own connection, in any state, and does not listen.
+  const hex = (port) => port.toString(16).toUpperCase().padStart(4, '0');
+  const ours = new RegExp(`:${hex(drawn[0])} 0100007F:${hex(serverPort)} `);
+  assert.doesNotMatch(readFileSync('/proc/net/tcp', 'utf8'), ours);
 });
