@@ -1,9 +1,19 @@
 import assert from 'node:assert/strict';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { after, before, describe, test } from 'node:test';
 import { startCluster } from '../../sim/cluster/cluster.ts';
 import { PODS } from '../../sim/cluster/objects.ts';
+import { tolerate } from '../../sim/control-plane/api.ts';
 import { DRIVER_NAMESPACE } from '../../sim/control-plane/driver.ts';
+import { temporaryFolder } from '../../sim/host/reaper.ts';
 import { until } from '../../sim/until.ts';
+import {
+  DOMAIN_EVENTS_SELECTOR,
+  FAULTS_ANNOTATION,
+  faultsInEvents,
+  parseFaults,
+} from '../../src/cluster/core/fault-record.ts';
 import { applyOptionalRole, DRIVER, giveClaim, putClaimInPodSpecs } from './reports/claims.ts';
 import { eventsOf, linesOf, requestsOf, twoQueriesLater, untilEvent, untilStatus } from './reports/observations.ts';
 
@@ -20,6 +30,23 @@ after(() => cluster?.stop());
 async function lonePod(node, options) {
   const domain = await cluster.createDomain();
   return { domain, pod: await domain.addPod(node, { start: false, ...options }) };
+}
+
+const addNode = (name) => plane.request('POST', '/api/v1/nodes', { metadata: { name } }).catch(tolerate(409));
+
+async function faultsOnNode(name) {
+  return parseFaults((await plane.request('GET', `/api/v1/nodes/${name}`)).metadata.annotations?.[FAULTS_ANNOTATION]);
+}
+
+async function eventsOnDomain({ namespace, uid }) {
+  const selector = `${DOMAIN_EVENTS_SELECTOR},involvedObject.uid=${uid}`;
+  return (await plane.request('GET', `/api/v1/namespaces/${namespace}/events?fieldSelector=${selector}`)).items;
+}
+
+function untilFaults(domain, condition) {
+  let faults;
+  const holds = async () => condition((faults = faultsInEvents(await eventsOnDomain(domain)))) && faults;
+  return until(holds, `the faults of ${domain.name}`, { intervalMs: 300, describe: () => JSON.stringify(faults) });
 }
 
 const toSeconds = (time) => time.replace(/\.\d+/, '');
@@ -133,13 +160,99 @@ describe('under the optional role', { concurrency: true }, () => {
 
   test('a lost entry and a broken connection are Events', async () => {
     const domain = await cluster.createDomain();
-    const a = await domain.addPod('pair-a', { imex: { connections: { 1: 'RECOVERING' } } });
-    await a.untilEntry('Ready');
-    await domain.addPod('pair-b');
-    assert.match((await untilEvent(plane, a, 'PeerUnconnected')).message, /"pair-b" at .* is RECOVERING/);
+    const [a, b] = await domain.addPods(['pair-a', 'pair-b']);
+    await domain.untilReady(2);
+    await untilStatus(a, ({ peers }) => peers[0]?.connection === 'CONNECTED', 'the link');
+    a.imex.steer({ connections: { [(await b.entry()).index]: 'RECOVERING' } });
+    assert.match((await untilEvent(plane, a, 'PeerUnconnected')).message, /pair-a .* pair-b \(RECOVERING\)/);
     a.imex.steer({ connections: undefined });
-    await plane.request('PATCH', domain.cliquePath(), [{ op: 'remove', path: '/daemons/0' }]);
-    assert.equal((await untilEvent(plane, a, 'EntryLost')).type, 'Warning');
     assert.equal((await untilEvent(plane, a, 'PeerConnected')).type, 'Normal');
+    const { index: indexOfA } = await a.entry();
+    const position = (await domain.entries()).findIndex(({ index }) => index === indexOfA);
+    await plane.request('PATCH', domain.cliquePath(), [{ op: 'remove', path: `/daemons/${position}` }]);
+    assert.equal((await untilEvent(plane, a, 'EntryLost')).type, 'Warning');
+  });
+
+  test("a crash just before the job's end is on the domain and on the Node, beside an earlier job's", async () => {
+    await addNode('tray');
+    const domains = [];
+    for (const name of ['monday', 'tuesday']) {
+      const domain = await cluster.createDomain({ name, namespace: 'team' });
+      const pod = await domain.addPod('tray');
+      await pod.untilEntry('Ready');
+      pod.imex.steer({ exitWith: '[ERROR] NV_ERR_GPU_IS_LOST \u202e' });
+      await until(() => linesOf(pod, 'IMEXExited').length > 0, 'the crash');
+      await pod.delete();
+      domains.push(domain);
+    }
+    const onNode = await faultsOnNode('tray');
+    assert.deepEqual(
+      onNode.map(({ domain, reason, culprit }) => `${domain} ${reason} ${culprit}`),
+      ['team/monday IMEXExited tray', 'team/tuesday IMEXExited tray'],
+    );
+    assert.match(onNode[1].message, /^tray: nvidia-imex .*NV_ERR_GPU_IS_LOST/);
+    assert.deepEqual(faultsInEvents(await eventsOnDomain(domains[1])), [onNode[1]]);
+    assert.match(await plane.kubectl(['describe', 'computedomain', '-n', 'team', 'tuesday']), /Warning +IMEXExited/);
+    assert.deepEqual((await plane.request('GET', '/api/v1/nodes/tray')).spec.unschedulable, undefined);
+  });
+
+  test('a tray that is cut off is told of by itself and by few witnesses, and so is its mending', async () => {
+    const names = ['rack-a', 'rack-b', 'rack-c', 'rack-d', 'rack-e'];
+    await Promise.all(names.map(addNode));
+    const domain = await cluster.createDomain();
+    const pods = await domain.addPods(names);
+    await domain.untilReady(5);
+    const isWhole = ({ peers }) => peers.filter(({ connection }) => connection === 'CONNECTED').length === 4;
+    await Promise.all(pods.map((pod) => untilStatus(pod, isWhole, 'all links')));
+    const bad = pods.at(-1);
+    bad.imex.steer({ cut: pods.slice(0, -1).map(({ address }) => address) });
+    const blamesIt = ({ culprit }) => culprit === 'rack-e';
+    await untilFaults(domain, (faults) =>
+      ['rack-a', 'rack-e'].every((name) => faults.some(({ node }) => node === name)),
+    );
+    bad.imex.steer({ cut: undefined });
+    const faults = await untilFaults(domain, (all) => all.every(({ ended }) => ended));
+    assert.ok(faults.length < 5 && faults.every(blamesIt), JSON.stringify(faults));
+    await until(async () => (await faultsOnNode('rack-e')).some((one) => blamesIt(one) && one.ended), 'the history');
+  });
+
+  test('a hold names both ends of its link, and ends with the mending', async () => {
+    const domain = await cluster.createDomain();
+    const first = await domain.addPod('gate-first');
+    await first.untilEntry('Ready');
+    const late = await domain.addPod('gate-late', { imex: { cut: [first.address] } });
+    const [hold] = await untilFaults(domain, (faults) => faults.length > 0);
+    assert.deepEqual([hold.reason, hold.node, hold.peers], ['WaitingForMesh', 'gate-late', ['gate-first']]);
+    assert.match(hold.message, /gate-late.*gate-first/);
+
+    late.imex.steer({ cut: undefined });
+    await untilFaults(domain, (faults) => faults.every(({ ended }) => ended));
+  });
+
+  test('a query that fails is told, and so is the release without proof that follows', async () => {
+    const domain = await cluster.createDomain();
+    await (await domain.addPod('seer')).untilEntry('Ready');
+    await domain.addPod('blind', { imex: { domainReply: 'nonsense' } });
+    const faults = await untilFaults(domain, (all) => all.some(({ reason }) => reason === 'ReleasedUnproved'));
+    assert.ok(
+      faults.every(({ node }) => node === 'blind'),
+      JSON.stringify(faults),
+    );
+    await untilFaults(domain, (all) => all.some(({ reason }) => reason === 'ConnectionsUnknown'));
+  });
+
+  test('a claim that another driver has nested 5,000 deep still gets the device', async () => {
+    const { pod } = await lonePod('deep');
+    const claim = await giveClaim(plane, pod);
+    const other = { driver: 'net.example.com', pool: 'all', device: 'nic' };
+    await claim.allocate([other]);
+    const patch = JSON.stringify({ status: { devices: [{ ...other, data: { a: 'DEEP' } }] } });
+    const file = join(temporaryFolder('claim'), 'patch.json');
+    writeFileSync(file, patch.replace('"DEEP"', '['.repeat(5000) + ']'.repeat(5000)));
+    const target = ['resourceclaim', pod.name, '-n', DRIVER_NAMESPACE, '--subresource=status'];
+    await plane.kubectl(['patch', ...target, '--type=merge', `--patch-file=${file}`]);
+    pod.start();
+    await until(async () => (await claim.own())?.conditions[0].reason === 'IMEXReady', 'the device');
+    assert.deepEqual(linesOf(pod, 'InternalError'), []);
   });
 });

@@ -212,16 +212,14 @@ function symptomsOf(view: NodeView, pods: readonly PodFacts[], wasReady: boolean
   }
   if (hold && hold.peers.length > 0) {
     const { peers, culprit, message } = hold;
-    const isSharedBy = (report: PodReport): boolean => report.reason === reason && hasLostAny(report, peers);
+    const isSharedBy = (report: PodReport): boolean => peers.every((peer) => report.hold?.peers.includes(peer));
     add(reason, message, { culprit, peers, patienceMs: REPORTS_PATIENCE_MS, isSharedBy });
   }
   if (unproved) add('ReleasedUnproved', unproved, { culprit: null });
   if (connectionsUnknown && view.imexReady && view.peers.length > 0) {
     // The query dials every peer, so one tray that drops packets can hang it on all the others.
     const isSharedBy = (report: PodReport): boolean => report.connectionsUnknown !== undefined;
-    const isAlone = !reportsOf(pods).some(([other, report]) => other !== node && isSharedBy(report));
-    const culprit = isAlone ? node : null;
-    add('ConnectionsUnknown', connectionsUnknown, { culprit, patienceMs: QUERY_PATIENCE_MS, isSharedBy });
+    add('ConnectionsUnknown', connectionsUnknown, { culprit: null, patienceMs: QUERY_PATIENCE_MS, isSharedBy });
   }
   return view.ready ? [...symptoms, ...brokenLinks(view, pods)] : symptoms;
 }
@@ -254,7 +252,8 @@ function brokenLinks(view: NodeView, pods: readonly PodFacts[]): Symptom[] {
     message: `${findings.map(({ message }) => message).join('; ')}. ${remedy}`,
     patienceMs: isNew ? FIRST_CONNECTION_PATIENCE_MS : REPORTS_PATIENCE_MS,
     isCertain: !isNew,
-    isSharedBy: (report) => report.reason === 'IMEXReady' && peers.every((peer) => hasLostAny(report, [peer])),
+    isSharedBy: (report) =>
+      report.reason === 'IMEXReady' && peers.every((peer) => report.unconnected.some(({ node }) => node === peer)),
   }));
 }
 
@@ -275,7 +274,7 @@ function endOf({ reason, peers }: Fault, view: NodeView): Notice | undefined {
     case 'ConnectionsUnknown':
       return view.imexReady ? notice('ConnectionsKnown', 'nvidia-imex-ctl -N answers again') : undefined;
     case 'ReleasedUnproved':
-      return view.ready ? notice('ReleaseProved', 'its release no longer lacks proof') : undefined;
+      return view.ready ? notice('ReleaseProved', 'IMEX has now shown a connection to every Ready peer') : undefined;
     case 'WaitingForMesh':
       return view.ready ? notice('IMEXReady', 'it is no longer held') : undefined;
     default:
@@ -285,10 +284,6 @@ function endOf({ reason, peers }: Fault, view: NodeView): Notice | undefined {
 
 function isConnected({ connection, inbound }: PeerView): boolean {
   return connection === CONNECTED && (inbound ?? CONNECTED) === CONNECTED;
-}
-
-function hasLostAny({ unconnected }: PodReport, nodes: readonly string[]): boolean {
-  return unconnected.some(({ node }) => nodes.includes(node));
 }
 
 function reportsOf(pods: readonly PodFacts[]): [node: string, report: PodReport][] {

@@ -147,7 +147,12 @@ function playRack(lostOf, { held = false, versionOf = () => '1' } = {}) {
     // A report arrives a second late.
     const pods = TRAYS.map((node) => {
       const unconnected = lostOf(node, second - 1).map((lost) => ({ node: lost, status: 'RECOVERING' }));
-      const report = { reason: reasonOf(node, second - 1), version: versionOf(node), unconnected };
+      const report = {
+        reason: reasonOf(node, second - 1),
+        version: versionOf(node),
+        unconnected,
+        hold: held ? { peers: lostOf(node, second - 1), culprit: null, message: 'held' } : undefined,
+      };
       return { node, annotations: { [REPORT_ANNOTATION]: JSON.stringify(report) } };
     });
     for (const [nth, node] of TRAYS.entries()) {
