@@ -43,7 +43,7 @@ export async function findCredentials(options: CredentialOptions): Promise<Crede
   const mayUseAccount = inPod && !options.kubeconfig && !options.context;
   const kubeconfig = options.kubeconfig || join(homedir(), '.kube', 'config');
   if (mayUseAccount && (options.serviceAccountFirst || !existsSync(kubeconfig))) return serviceAccount(options);
-  // The libraries for YAML and proxies are slow to load, and most pods never need them.
+  // The YAML library is slow to load, and most pods never need it.
   const { hasCurrentContext, kubeconfigCredentials } = await import('./kubeconfig.ts');
   if (mayUseAccount && !hasCurrentContext(kubeconfig)) return serviceAccount(options);
   return kubeconfigCredentials({ ...options, kubeconfig }, inPod ? podNamespace() : 'default');

@@ -1,4 +1,4 @@
-import { execa } from 'execa';
+import { accessSync, constants } from 'node:fs';
 import { formatSize, MIB, parseJsonOrUndefined } from '../text/limits.ts';
 import { quoted } from '../text/printable.ts';
 
@@ -31,7 +31,10 @@ export async function runExecPlugin(exec: ExecConfig, cluster: object): Promise<
     KUBERNETES_EXEC_INFO: JSON.stringify({ apiVersion: exec.apiVersion, kind: 'ExecCredential', spec }),
   };
   const failure = (what: string): Error => new Error(`the exec plugin ${quoted(exec.command)} ${what}`);
+  // It is slow to load, and most kubeconfigs have no plugin.
+  const { execa } = await import('execa');
   const result = await execa(exec.command, exec.args ?? [], {
+    cwd: usableFolder(),
     env,
     stdin: 'ignore',
     stderr: 'inherit',
@@ -48,6 +51,16 @@ export async function runExecPlugin(exec: ExecConfig, cluster: object): Promise<
   const status = (output as { status?: ExecCredential } | undefined)?.status;
   if (status?.token || status?.clientCertificateData) return status;
   throw failure('printed no ExecCredential with a token or a certificate');
+}
+
+/** execa enters the working folder anew, which fails if it has been deleted or, as after `sudo -u`, is closed to us. */
+function usableFolder(): string {
+  try {
+    accessSync(process.cwd(), constants.X_OK);
+    return process.cwd();
+  } catch {
+    return '/';
+  }
 }
 
 export function hasExpired({ expirationTimestamp }: ExecCredential): boolean {

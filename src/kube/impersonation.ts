@@ -32,6 +32,8 @@ export function impersonationHeaders(flags: ImpersonationFlags, user: Impersonat
 
 /** The server reads a header as UTF-8, and Node writes one as Latin-1. */
 function headerValue(value: unknown): string {
+  if (typeof value === 'object')
+    throw new InputError('--as: the kubeconfig names somebody to act as, but not in text: mend it');
   const text = String(value);
   if (printable(text) !== text) throw new InputError(`--as: ${quoted(text)} has a control character: remove it`);
   return Buffer.from(text).toString('latin1');

@@ -14,6 +14,7 @@ import { chooseProxy, proxyAgent } from './proxy.ts';
 
 const SETTING = 'KUBECONFIG (--kubeconfig)';
 const EXEC_EXTENSION = 'client.authentication.k8s.io/exec';
+const TEXT_FIELDS = ['server', 'proxy-url', 'tls-server-name', 'token', 'cluster', 'user', 'namespace'];
 
 interface Cluster {
   server: string;
@@ -98,7 +99,7 @@ export function kubeconfigCredentials(
       const material = [ca, cert, key].join('\n');
       if (current?.material !== material) {
         const tls = { ...agentOptions({ ca, cert, key }), ...verification };
-        const agent = proxy ? proxyAgent(server, proxy, tls) : directAgent(server, tls, options.reservedPorts);
+        const agent = proxy ? await proxyAgent(server, proxy, tls) : directAgent(server, tls, options.reservedPorts);
         current = { material, agent };
       }
       return { agent: current.agent, authorization: authorizationOf(user, issued) };
@@ -162,20 +163,20 @@ function chooseContext(paths: string, wanted: string | undefined): Chosen {
     const lacking = name ? `context ${quoted(name)}` : 'current-context';
     throw new InputError(`${SETTING}: ${where} has no ${lacking}: choose one that it has (${known})`);
   }
-  const [clusterName, userName] = [String(context.cluster ?? ''), String(context.user ?? '')];
+  const { cluster: clusterName = '', user: userName = '', namespace } = context;
   const cluster = first((file) => file.clusters.get(clusterName));
   const user = userName ? first((file) => file.users.get(userName)) : {};
   if (!cluster?.server || !user) {
     const lacking = cluster?.server ? `user ${quoted(userName)}` : `cluster ${quoted(clusterName)} with a server`;
     throw new InputError(`${SETTING}: ${where} has no ${lacking}, which the context ${quoted(name)} names: add it`);
   }
-  const server = String(cluster.server);
+  const { server } = cluster;
   if (!/^https?:\/\//.test(server) || !URL.canParse(server)) {
     throw new InputError(
       `${SETTING}: the cluster ${quoted(clusterName)} in ${where} has the server ${quoted(server)}: give it an https:// URL`,
     );
   }
-  return { name, namespace: String(context.namespace ?? ''), cluster, user };
+  return { name, namespace, cluster, user };
 }
 
 function loadFile(path: string): Kubeconfig {
@@ -211,7 +212,13 @@ function byName<T>(raw: Record<string, unknown>, kind: 'cluster' | 'user' | 'con
   if (!Array.isArray(section)) throw new Error(`"${kind}s" is not a list`);
   const named = new Map<string, T>();
   for (const item of section) {
-    if (item?.name && !named.has(String(item.name))) named.set(String(item.name), { ...item[kind] });
+    const fields = { ...item?.[kind] };
+    for (const key of TEXT_FIELDS) {
+      if (typeof fields[key] === 'object' && fields[key]) throw new Error(`the "${key}" of a ${kind} is not text`);
+      // YAML reads a name such as 123 as a number.
+      fields[key] = fields[key]?.toString();
+    }
+    if (item?.name && !named.has(String(item.name))) named.set(String(item.name), fields);
   }
   return named;
 }

@@ -2,8 +2,6 @@ import type { Agent as HttpAgent } from 'node:http';
 import type { AgentOptions } from 'node:https';
 import { BlockList, isIP } from 'node:net';
 import { checkServerIdentity } from 'node:tls';
-import { HttpProxyAgent, HttpsProxyAgent } from 'hpagent';
-import { SocksProxyAgent } from 'socks-proxy-agent';
 import { InputError } from '../text/input-error.ts';
 import { quoted } from '../text/printable.ts';
 import { agentOptions } from './agent.ts';
@@ -49,15 +47,19 @@ function inNetwork(address: string, network: string): boolean {
   return list.check(address, family);
 }
 
-export function proxyAgent(server: URL, proxy: URL, options: AgentOptions): HttpAgent {
+/** The libraries are loaded here, because most clusters are reached without a proxy. */
+export async function proxyAgent(server: URL, proxy: URL, options: AgentOptions): Promise<HttpAgent> {
   const tunnelled: AgentOptions = {
     ...options,
     // Inside a tunnel, a server that is named by its address would be checked against the proxy's name.
     checkServerIdentity: (_, cert) => checkServerIdentity(options.servername ?? bare(server.hostname), cert),
   };
-  // Go lets a SOCKS proxy resolve the server's name.
-  if (proxy.protocol.startsWith('socks'))
+  if (proxy.protocol.startsWith('socks')) {
+    const { SocksProxyAgent } = await import('socks-proxy-agent');
+    // Go lets a SOCKS proxy resolve the server's name.
     return new SocksProxyAgent(proxy.href.replace(/^socks5:/, 'socks5h:'), tunnelled);
+  }
+  const { HttpProxyAgent, HttpsProxyAgent } = await import('hpagent');
   return new (server.protocol === 'https:' ? HttpsProxyAgent : HttpProxyAgent)({
     ...tunnelled,
     proxy,

@@ -7,3 +7,10 @@ fc.configureGlobal({
 });
 
 export { fc };
+
+/** Text made of these pieces of a grammar, and of characters that break lines, terminals and naive parsers. */
+export function textOf(...pieces: string[]) {
+  const awkward = ['\n', '\r', '\t', ' ', '\0', '\x1b', '\x9b', '\u2028', '\u202e', '\ud800', '"', '\\', '__proto__'];
+  const piece = fc.oneof({ weight: 4, arbitrary: fc.constantFrom(...pieces) }, fc.constantFrom(...awkward));
+  return fc.array(piece, { maxLength: 12 }).map((parts) => parts.join(''));
+}
