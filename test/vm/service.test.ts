@@ -101,13 +101,17 @@ test('IMEX outlives a killed supervisor, an edit of the list, and an attempt to 
   assert.deepEqual(await nodesFile(), [OWN, PEER]);
 });
 
-test("NVIDIA's name follows the unit through a killed keeper and a bad setting", async () => {
+test("NVIDIA's name follows the unit through a start of both, a killed keeper and a bad setting", async () => {
   await freshNode();
   const probe = 'rm -f /dev/stand-in; mknod /dev/stand-in c 4 64 && : >/dev/stand-in && ! touch /usr/bin/planted';
   // The sandbox lets a device node be made and opened, and keeps /usr read-only.
   await node.run(`printf '[Service]\\nExecStartPre=/bin/sh -c "${probe}"\\n' >${DROP_INS}/probe.conf
-    systemctl daemon-reload; systemctl start ${UNIT}`);
+    systemctl daemon-reload`);
+  // As at the boot of a node that has both enabled.
+  await node.run(`systemctl start --no-block nvidia-imex ${UNIT}`);
   await untilServing(1);
+  await untilStates('active active');
+  assert.equal(await nvidiaPids(), '');
   await node.run(`kill -KILL ${await node.show('MainPID')}`);
   await untilServing(2);
   await untilStates('active active');
