@@ -1,5 +1,5 @@
 // `rack`: runs `status --local` on each node of a rack or a job, through ssh or srun, and shows the faults first.
-import { expandHostList, parseHost } from '../../host/core/node-list.ts';
+import { expandHostList, MAX_LISTED_NODES, parseHost } from '../../host/core/node-list.ts';
 import { problemsOf, type SurveyedNode } from '../../host/core/survey.ts';
 import { run } from '../../host/slurm/programs.ts';
 import { CONNECTED } from '../../imex/core/matrix.ts';
@@ -35,8 +35,8 @@ export async function showRack(lists: readonly string[], { job, via, output }: R
   if (via === 'srun' && job === undefined) throw new InputError('--via srun needs the id of a running job in --job');
   exitOnLostOutput();
   const parts = job === undefined ? [] : await findJob(job);
-  const listed = lists.flatMap((list) => expandHostList(list));
-  const names = [...new Set([...listed, ...parts.flatMap(({ nodes }) => nodes)])];
+  const listed = lists.length > 0 ? expandHostList(lists.join()) : parts.flatMap(({ nodes }) => nodes);
+  const names = [...new Set(listed)];
   if (names.length > MAX_SURVEYED_NODES) {
     throw new InputError(`${names.length} nodes are more than the limit of ${MAX_SURVEYED_NODES}: name fewer`);
   }
@@ -75,12 +75,14 @@ async function findJob(id: string): Promise<JobPart[]> {
   const args = ['-j', id, '-h', '-a', '-t', 'all', '-o', '%A|%T|%r|%N|%k'];
   const { stdout, failure } = await run('squeue', args, SLURM_DEADLINE_MS);
   if (failure) throw new Error(failure);
+  let room = MAX_LISTED_NODES;
   const parts = stdout.split('\n').flatMap((line): JobPart[] => {
     const [own = '', state = '', reason = '', list, ...rest] = line.split('|');
     // A comment may have line ends in it.
     if (!/^\d+$/.test(own) || rest.length === 0) return [];
     const comment = rest.join('|');
-    const nodes = list ? expandHostList(list) : [];
+    const nodes = list ? expandHostList(list, room) : [];
+    room -= nodes.length;
     return [{ id: own, state, reason, nodes, comment: comment === '(null)' ? null : comment }];
   });
   if (parts.length === 0) throw new Error(`Slurm has no job ${id}`);

@@ -55,7 +55,8 @@ export function jobIdFrom(name: string, variables: Variables): number {
 export interface QueuedJob {
   id: number;
   state: string;
-  nodes: string[];
+  /** Not expanded, since a long queue would make millions of names. Empty if the job has no nodes. */
+  hostList: string;
   /**
    * How to name this job alone in a command, such as `12_7`. The last task of an array has the array's own id, and
    * Slurm applies a command for that id to every task.
@@ -78,7 +79,7 @@ export function parseQueue(output: string): QueuedJob[] {
     if (!/^\d{1,10}$/.test(id) || !/^[A-Z_]+$/.test(state)) {
       throw new Error(`squeue printed ${quoted(line)}, which is not a job's id, state and nodes`);
     }
-    return { id: Number(id), state, nodes: list && !list.startsWith('(') ? expandHostList(list) : [], label };
+    return { id: Number(id), state, hostList: list.startsWith('(') ? '' : list, label };
   });
 }
 

@@ -23,13 +23,23 @@ export function parseRackFile(text: string, path: string): Rack {
   return rack;
 }
 
+/** Over all blocks. Each level of blocks names every node once. */
+const MAX_TOPOLOGY_NAMES = 500_000;
+
 /** The smallest block with this node, from `scontrol show topology`, which also lists blocks made of blocks. */
 export function blockOf(node: string, topology: string): string[] | undefined {
-  const blocks = topology.split('\n').flatMap((line) => {
+  let smallest: string[] | undefined;
+  let total = 0;
+  for (const line of topology.split('\n')) {
     const list = line.startsWith('BlockName=') ? fieldOf(line, 'Nodes') : undefined;
-    return list && list !== '(null)' ? [expandHostList(list.toLowerCase())] : [];
-  });
-  return blocks.filter((names) => names.includes(node.toLowerCase())).toSorted((a, b) => a.length - b.length)[0];
+    const names = list && list !== '(null)' ? expandHostList(list.toLowerCase()) : [];
+    total += names.length;
+    if (total > MAX_TOPOLOGY_NAMES) {
+      throw new Error(`Slurm's blocks have over ${MAX_TOPOLOGY_NAMES} names: list this rack in PROLOG_RACK_FILE`);
+    }
+    if (names.length < (smallest?.length ?? Infinity) && names.includes(node.toLowerCase())) smallest = names;
+  }
+  return smallest;
 }
 
 /** The first one counts, because a drain's reason comes later in a record and is free text. */

@@ -4,6 +4,7 @@ import { shortened } from '../../text/printable.ts';
 import type { JobNews } from '../core/formation.ts';
 import { commentFor, culpritsIn, isRunning, MAX_SEND_BACKS, parseQueue, QUEUE_FORMAT } from '../core/jobs.ts';
 import { timesSentBack, type Job, type QueuedJob } from '../core/jobs.ts';
+import { expandHostList } from '../core/node-list.ts';
 import { run, type Ending } from './programs.ts';
 
 /** Slurm's commands give up by themselves, after MessageTimeout. */
@@ -57,8 +58,9 @@ export function jobsRunningOn(node: string): Promise<number[] | undefined> {
 export async function nodesOf({ leader, nodes }: Job): Promise<string[]> {
   if (leader === undefined) return nodes;
   const components = (await queue(patiently, '-j', String(leader))).toSorted((a, b) => a.id - b.id);
+  const lists = components.map(({ hostList }) => hostList).filter(Boolean);
   // A job that is cancelled at once has lost its nodes by now.
-  return [...new Set([...components.flatMap((component) => component.nodes), ...nodes])];
+  return [...new Set([...(lists.length > 0 ? expandHostList(lists.join()) : []), ...nodes])];
 }
 
 async function stillRunning(ask: Ask, job: Job): Promise<QueuedJob | undefined> {

@@ -13,10 +13,10 @@ test('a job runs unless its state is known to be another', () => {
     '1 RUNNING n[1-2] 1\n2 SUSPENDED n1 2_9\n3 NEW_STATE n1 3\n4 COMPLETING n1 4\n5 PENDING  5_[1-3]\n',
   );
   assert.deepEqual(
-    jobs.filter(isRunning).map(({ label, nodes }) => `${label} ${nodes}`),
-    ['1 n1,n2', '2_9 n1', '3 n1'],
+    jobs.filter(isRunning).map(({ label, hostList }) => `${label} ${hostList}`),
+    ['1 n[1-2]', '2_9 n1', '3 n1'],
   );
-  assert.deepEqual(jobs.at(-1), { id: 5, state: 'PENDING', nodes: [], label: '5_[1-3]' });
+  assert.deepEqual(jobs.at(-1), { id: 5, state: 'PENDING', hostList: '', label: '5_[1-3]' });
 });
 
 test('output of another shape is no proof that a job has ended', () => {

@@ -39,6 +39,7 @@ AggregatedBlock=r1,r2 BlockIndex=3 Nodes=Tray-[1-5] BlockSize=4
 SwitchName=s1 Level=0 LinkSpeed=1 Nodes=Tray-[1-5]`;
   assert.deepEqual(blockOf('Tray-3', topology), ['tray-3', 'tray-4']);
   assert.equal(blockOf('Tray-5', topology), undefined);
+  assert.throws(() => blockOf('n1', 'BlockName=b Nodes=n[1-60000]\n'.repeat(9999)), /over 500000 names/);
 });
 
 test("a node's record gives its address and whether Slurm counts its GPUs, whatever its reason says", () => {
