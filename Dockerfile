@@ -30,7 +30,7 @@ ENV PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
 RUN compute-domain-daemon --version
 
 ARG BASE_IMAGE
-ARG VERSION=0.2.0
+ARG VERSION=0.3.0
 ARG REVISION=""
 ARG SOURCE=""
 LABEL org.opencontainers.image.title="compute-domain-daemon" \
