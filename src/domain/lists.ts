@@ -1,4 +1,4 @@
-import { getHeapStatistics, setFlagsFromString } from 'node:v8';
+import { getHeapStatistics } from 'node:v8';
 import { asApiError, type ApiError, type KubeClient } from '../kube/client.ts';
 import { listAll, listTooLarge, type Selection } from '../kube/list.ts';
 import type { KubeObject } from '../kube/objects.ts';
@@ -77,14 +77,6 @@ export class Gaps {
   reading<T>(value: T): Reading<T> {
     return { value, failures: this.failures, notes: [...new Set(this.notes)] };
   }
-}
-
-/**
- * Little is kept of a list, but V8 lets the heap grow fourfold before it frees the pages that have been read. On a
- * large cluster that would double the command's memory.
- */
-export function collectGarbageEarly(): void {
-  setFlagsFromString('--heap-growing-percent=25');
 }
 
 /** Asks the API server each time. */

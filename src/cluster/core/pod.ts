@@ -109,7 +109,7 @@ export function readPod(pod: PodObject): PodFacts {
     namespace: metadata.namespace ?? '',
     name: metadata.name ?? '',
     uid: metadata.uid ?? '',
-    version: BigInt(/^\d+$/.exec(metadata.resourceVersion ?? '')?.[0] ?? 0),
+    version: BigInt(/^\d{1,40}$/.exec(metadata.resourceVersion ?? '')?.[0] ?? 0),
     owners: metadata.ownerReferences?.map(({ uid }) => uid) ?? [],
     node: spec?.nodeName || intendedNode(pod),
     scheduled: Boolean(spec?.nodeName),

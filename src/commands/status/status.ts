@@ -1,15 +1,7 @@
 import { isHealthy, rank, type FaultGroup } from '../../domain/core/ranking.ts';
 import { summarizeDomain, type DomainSummary } from '../../domain/core/summary.ts';
 import type { Target } from '../../domain/find-domains.ts';
-import {
-  collectGarbageEarly,
-  describeFailure,
-  freshLists,
-  noteLines,
-  refuseIfDenied,
-  within,
-  type Reading,
-} from '../../domain/lists.ts';
+import { describeFailure, freshLists, noteLines, refuseIfDenied, within, type Reading } from '../../domain/lists.ts';
 import { readDomains, type DomainFacts, type DomainQuery, type DomainsSeen } from '../../domain/read-domains.ts';
 import { WatchedLists } from '../../domain/watched-lists.ts';
 import type { KubeClient } from '../../kube/client.ts';
@@ -38,7 +30,6 @@ export async function status(name: string | undefined, flags: StatusFlags): Prom
   if (name !== undefined && flags.allNamespaces) {
     throw new InputError(`--all-namespaces: it cannot go with the domain ${quoted(name)}: use --namespace`);
   }
-  collectGarbageEarly();
   const { client, namespace } = await connect(flags);
   const query = queryFor(client, flags.allNamespaces ? undefined : namespace, target, flags);
   const outputClosed = new AbortController();

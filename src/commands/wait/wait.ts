@@ -1,6 +1,6 @@
 import { domainReadiness, notReady, type Readiness } from '../../domain/core/readiness.ts';
 import { rolloutReadiness } from '../../domain/core/rollout.ts';
-import { collectGarbageEarly, describeFailure, type Reader, type Reading } from '../../domain/lists.ts';
+import { describeFailure, type Reader, type Reading } from '../../domain/lists.ts';
 import { readDomains, type DomainQuery } from '../../domain/read-domains.ts';
 import { readRollout, type RolloutQuery } from '../../domain/read-rollout.ts';
 import { isReady, readUntilReady } from '../../domain/watched-lists.ts';
@@ -18,7 +18,6 @@ type Answer = Readiness & Partial<Pick<WaitResult, 'namespace' | 'name' | 'job'>
 /** Resolves to the exit code. */
 export async function wait(domain: string | undefined, flags: WaitFlags): Promise<number> {
   const request = readRequest(domain, flags);
-  collectGarbageEarly();
   const { client, namespace } = await connect(flags);
   // The exit code is the result, whether or not anybody still reads the output.
   for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});

@@ -13,7 +13,6 @@ export interface DomainObject {
   numNodes: number;
   /** The ResourceClaimTemplates of its channels, which its workload pods name. */
   claimTemplates: readonly string[];
-  claimTemplate: string | undefined;
   /** `status.status`. */
   controllerStatus: string | null;
   statusEntries: readonly Entry[];
@@ -52,7 +51,6 @@ export function readDomainObject({ metadata, spec, status }: ComputeDomain): Dom
     deleting: Boolean(metadata?.deletionTimestamp),
     numNodes: spec?.numNodes ?? 0,
     claimTemplates: channels.flatMap((channel) => channel?.resourceClaimTemplate?.name || []),
-    claimTemplate: spec?.channel?.resourceClaimTemplate?.name,
     controllerStatus: status?.status ?? null,
     statusEntries: readEntries(status?.nodes),
   };

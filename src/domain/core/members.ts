@@ -157,9 +157,11 @@ function membersWithoutPods(entries: readonly Entry[], { workloads = [], faults,
   });
 }
 
-/** An annotation outlives the container that wrote it. The node's clock may step, so times decide only as a last resort. */
-function isOfEarlierContainer({ imexStartedAt, since }: PodReport, { restarts, startedAt }: PodFacts): boolean {
-  return restarts > 0 && Date.parse(imexStartedAt ?? since) < Date.parse(startedAt ?? '') - ROUNDING_MS;
+/** An annotation outlives the container that wrote it. */
+function isOfEarlierContainer(report: PodReport, { restarts, startedAt }: PodFacts): boolean {
+  if (report.containerRestarts !== undefined) return report.containerRestarts < restarts;
+  // Release 0.2.0 does not count its containers. That leaves the node's clock, which may step.
+  return restarts > 0 && Date.parse(report.imexStartedAt ?? report.since) < Date.parse(startedAt ?? '') - ROUNDING_MS;
 }
 
 function whyNoEntry(pod: PodFacts): Cause {

@@ -52,6 +52,7 @@ test('what is no evidence gives Unknown, with the node and the reason', () => {
       { report: vouching(TO_B, { imexStartedAt: ago(60) }), startedAt: ago(30), restarts: 1 },
       /older than .* the container/,
     ],
+    [{ report: vouching(TO_B, { containerRestarts: 1 }), restarts: 2 }, /older than .* the container/],
     [{ ready: false, readySince: ago(1) }, /no Ready pod is behind/],
     [{ terminating: true }, /no Ready pod is behind/],
     [{ obstacle: { reason: 'Error', message: '', since: null } }, /no Ready pod is behind/],
@@ -69,8 +70,9 @@ test('what is no evidence gives Unknown, with the node and the reason', () => {
 test("an unready pod's report never vouches, and a Ready pod's does whatever the clocks say", () => {
   const time = fc.integer({ min: -100_000, max: 100_000 }).map(ago);
   fc.assert(
-    fc.property(fc.boolean(), time, time, time, time, (ready, since, imexStartedAt, startedAt, readySince) => {
-      const { state } = withA({ report: vouching(TO_B, { since, imexStartedAt }), ready, startedAt, readySince });
+    fc.property(fc.boolean(), fc.nat(2), time, time, time, (ready, restarts, since, imexStartedAt, startedAt) => {
+      const written = vouching(TO_B, { since, imexStartedAt, containerRestarts: restarts });
+      const { state } = withA({ report: written, ready, restarts, startedAt, readySince: startedAt });
       assert.equal(state, ready ? 'Connected' : 'Unknown');
     }),
   );

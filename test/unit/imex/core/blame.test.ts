@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import fc from 'fast-check';
 import { blameLinks, isMismatch } from '../../../../src/imex/core/blame.ts';
+import { fc } from '../../../property/runs.ts';
 
 /** `ab` is a link from a to b. */
 const links = (text, status = 'RECOVERING') => text.split(' ').map(([from, to]) => ({ from, to, status }));
@@ -44,5 +44,5 @@ test('every link is in a finding, and the order of the links changes nothing', (
       assert.ok(from === to || findings.some(({ nodes }) => nodes.includes(from) && nodes.includes(to)));
     }
   };
-  fc.assert(fc.property(fc.array(link, { maxLength: 30 }), holds), { seed: 1 });
+  fc.assert(fc.property(fc.array(link, { maxLength: 30 }), holds));
 });
