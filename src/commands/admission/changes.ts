@@ -1,9 +1,9 @@
 // Applies the chart's description of what it changes in a daemon DaemonSet (deploy/templates/_changes.tpl).
 import type { V1DaemonSet, V1DaemonSetSpec, V1EnvVar } from '@kubernetes/client-node';
-import { DAEMONSET_LABEL, DOMAIN_LABEL } from '../../cluster/core/entry.ts';
+import { DAEMONSET_LABEL, DOMAIN_LABEL, NVIDIA_API } from '../../cluster/core/entry.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { listAll } from '../../kube/list.ts';
-import { NVIDIA_API, resourcePath, type KubeObject, type Wire } from '../../kube/objects.ts';
+import { resourcePath, type KubeObject, type Wire } from '../../kube/objects.ts';
 import { MIB, parseJson } from '../../text/limits.ts';
 
 const CONFIG_MAP = 'compute-domain-daemon-changes';

@@ -5,14 +5,14 @@ import { listAll } from '../../kube/list.ts';
 import { resourcePath } from '../../kube/objects.ts';
 import { counted } from '../../text/printable.ts';
 import { printLines } from '../../text/terminal.ts';
-import type { OperatorFlags } from '../cluster-flags.ts';
+import type { ClusterFlags } from '../cluster-flags.ts';
 import { connect } from '../connect.ts';
 import { ACCOUNTS, changedSpec, readCanary, readChanges, type Changes, type DaemonSet } from './changes.ts';
 
 /** A DaemonSet's status changes often while its job starts, and each change refuses our write. */
 const TRIES = 5;
 
-export async function updateDomains(flags: OperatorFlags): Promise<void> {
+export async function updateDomains(flags: ClusterFlags): Promise<void> {
   const { client, namespace } = await connect(flags);
   const changes = await readChanges(client, namespace);
   const selection = { path: resourcePath('apps/v1', 'daemonsets', namespace), labelSelector: DOMAIN_LABEL };

@@ -12,7 +12,7 @@ import { formatSize, MIB, parseJson } from '../../text/limits.ts';
 import { Troubles, type Log } from '../../text/log.ts';
 import { messageOf, quoted } from '../../text/printable.ts';
 import { createLog } from '../../text/stderr-log.ts';
-import type { OperatorFlags } from '../cluster-flags.ts';
+import type { ClusterFlags } from '../cluster-flags.ts';
 import { connect } from '../connect.ts';
 import { changedSpec, readCanary, readChanges, type DaemonSet } from './changes.ts';
 
@@ -27,7 +27,7 @@ const MAX_CERTIFICATES = 8;
 const PUBLISH_PERIOD_MS = 5000;
 const PEM = /-----BEGIN [A-Z ]+-----[\w+/=\n]+-----END [A-Z ]+-----\n/g;
 
-interface WebhookFlags extends OperatorFlags {
+interface WebhookFlags extends ClusterFlags {
   listenHost?: string;
   listenPort: string;
 }

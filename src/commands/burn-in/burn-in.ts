@@ -1,12 +1,13 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { NVIDIA_API } from '../../cluster/core/entry.ts';
 import { judge, KINDS } from '../../domain/core/findings.ts';
 import { summarizeDomain, type DomainSummary } from '../../domain/core/summary.ts';
 import { describeFailure, freshLists } from '../../domain/lists.ts';
 import { readDomains, type DomainFacts } from '../../domain/read-domains.ts';
 import { asApiError, type KubeClient } from '../../kube/client.ts';
 import { listAll } from '../../kube/list.ts';
-import { NVIDIA_API, resourcePath, type KubeObject, type Pod } from '../../kube/objects.ts';
+import { resourcePath, type KubeObject, type Pod } from '../../kube/objects.ts';
 import { formatDuration, parseDuration } from '../../text/duration.ts';
 import { InputError } from '../../text/input-error.ts';
 import { counted, quoted, someOf } from '../../text/printable.ts';

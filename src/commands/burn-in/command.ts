@@ -1,7 +1,7 @@
-import { addOperatorFlags, type OperatorFlags } from '../cluster-flags.ts';
+import { addClusterFlags, type ClusterFlags } from '../cluster-flags.ts';
 import type { AddCommand } from '../program.ts';
 
-export interface BurnInFlags extends OperatorFlags {
+export interface BurnInFlags extends ClusterFlags {
   selector: string;
   sample?: string;
   image: string;
@@ -24,7 +24,7 @@ export const addBurnInCommand: AddCommand = (program) => {
       name,
     ])
     .option('--timeout <duration>', 'how long to wait', '4m');
-  addOperatorFlags(command, []).action(async () => {
+  addClusterFlags(command, []).action(async () => {
     process.exitCode = await (await import('./burn-in.ts')).burnIn(command.optsWithGlobals<BurnInFlags>());
   });
 };

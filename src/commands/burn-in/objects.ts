@@ -1,7 +1,7 @@
 // Chooses the nodes of a burn-in, and describes the domain and the pods that it makes on them.
 import type { V1Node } from '@kubernetes/client-node';
-import { DOMAIN_LABEL } from '../../cluster/core/entry.ts';
-import { NVIDIA_API, type Wire } from '../../kube/objects.ts';
+import { DOMAIN_LABEL, NVIDIA_API } from '../../cluster/core/entry.ts';
+import type { Wire } from '../../kube/objects.ts';
 import { groupBy } from '../../text/grouping.ts';
 import { counted, someOf } from '../../text/printable.ts';
 
