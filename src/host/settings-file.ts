@@ -1,4 +1,5 @@
-import { replaceFile } from '../imex/replace-file.ts';
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { dirname } from 'node:path';
 import { AUTOMATIC, onHost } from '../settings/host.ts';
 import { KIB } from '../text/limits.ts';
 import { messageOf } from '../text/printable.ts';
@@ -36,6 +37,8 @@ export function saveSettings(): string[] {
   if (values.get('PEERS_FILE') === '') values.set('PEERS_FILE', AUTOMATIC);
   // A drop-in of the unit may set PATH too.
   if (values.get('PATH') === SYSTEM_PATH.join(':')) values.delete('PATH');
-  replaceFile(SAVED_SETTINGS, formatAssignments(values));
+  mkdirSync(dirname(SAVED_SETTINGS), { recursive: true });
+  // The settings may hold a private key for IMEX.
+  writeFileSync(SAVED_SETTINGS, formatAssignments(values), { mode: 0o600 });
   return problems;
 }

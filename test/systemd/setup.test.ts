@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { appendFileSync, mkdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { appendFileSync, mkdirSync, rmSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { describe, test } from 'node:test';
 import { claimAddress } from '../../sim/host/claims.ts';
 import { PlainHost } from '../cluster/plain-host/host.ts';
@@ -83,4 +83,5 @@ test('the unit gets the settings in a form that systemd reads as they were meant
     [0, 'PEER_SCOPE="rack-7"\nPEERS_FILE="auto"\n'],
   );
   assert.match(stderr, /line 3 is not a setting/);
+  assert.equal(statSync(host.path('run/compute-domain-daemon/environment')).mode & 0o777, 0o600);
 });

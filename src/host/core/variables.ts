@@ -23,21 +23,25 @@ export interface Assignments {
 export function parseAssignments(text: string): Assignments {
   const values = new Map([['PATH', SYSTEM_PATH.join(':')]]);
   const faults: string[] = [];
-  let continued = '';
-  for (const [at, part] of `${text}\n`.split(/\r{0,2}\n|\r/).entries()) {
-    if (continued === '' && /^\s*[#;]/.test(part)) continue;
-    if (part.endsWith('\\')) {
-      continued += part.slice(0, -1);
-      continue;
-    }
-    const line = (continued + part).trim();
-    continued = '';
-    if (line === '') continue;
+  const lines = text.split(/\r{0,2}\n|\r/);
+  for (let at = 0; at < lines.length; at++) {
+    const number = at + 1;
+    let line = lines[at] ?? '';
+    if (/^\s*(?:[#;]|$)/.test(line)) continue;
+    while (lines[at]?.endsWith('\\')) line = line.slice(0, -1) + (lines[++at] ?? '');
 
-    const [, key, rest = ''] = ASSIGNMENT.exec(line) ?? [];
-    const value = unquoted(rest);
-    if (key === undefined || value === undefined || /\p{Cc}/u.test(value.replaceAll('\t', ''))) {
-      faults.push(`line ${at + 1} is not a setting: write NAME=value, with any quotes closed, or put # before it`);
+    const [, key, rest = ''] = ASSIGNMENT.exec(line.trimStart()) ?? [];
+    let value = unquoted(rest);
+    if (value === undefined) {
+      // A value in quotes, such as a certificate, may go on over several lines.
+      const mark = rest.trim().charAt(0);
+      let last = at + 1;
+      while (lines[last]?.includes(mark) === false) last++;
+      value = unquoted([rest, ...lines.slice(at + 1, last + 1)].join('\n'));
+      if (value !== undefined) at = last;
+    }
+    if (key === undefined || value === undefined || /[^\P{Cc}\t\n]/u.test(value)) {
+      faults.push(`line ${number} is not a setting: write NAME=value, with any quotes closed, or put # before it`);
       continue;
     }
     // Names that are not ours keep their case, as https_proxy must.

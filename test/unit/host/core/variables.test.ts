@@ -39,6 +39,14 @@ test('a line that is no setting is named by its number and not quoted, and the o
   assert.deepEqual(faults.join().match(/line \d|secret/g), ['line 2', 'line 3']);
 });
 
+test('a value in quotes may span lines, as a certificate does', () => {
+  const { values, faults } = parseAssignments('CERT="-----BEGIN\nabc==\n-----END"\nA=1');
+  assert.deepEqual(
+    [values.get('CERT'), [...values.keys()], faults],
+    ['-----BEGIN\nabc==\n-----END', ['PATH', 'CERT', 'A'], []],
+  );
+});
+
 test('what is read from any text is read again from its saved form', () => {
   const unit = fc.constantFrom(...'a= "\'#\\$`:\t\n\u2028', 'export ', 'PATH=', '\nB=');
   const property = fc.property(fc.string({ unit }), (text) => {
