@@ -2,15 +2,18 @@
 import { closeSync, existsSync, openSync, rmSync } from 'node:fs';
 import { get, type IncomingMessage, type Server } from 'node:http';
 import { basename } from 'node:path';
-import { json } from 'node:stream/consumers';
 import type { FreshMatrix, NodeView } from './core/node-view.ts';
 import { MATRIX_DEADLINE_MS, SOCKET_DEADLINE_MS } from '../timing.ts';
+import { MIB, parseJson } from '../text/limits.ts';
 import { Troubles, type Log } from '../text/log.ts';
+import { messageOf } from '../text/printable.ts';
 import { createRouteServer, type Routes } from './http.ts';
 import { unwritable } from '../imex/replace-file.ts';
 import { runtimeFiles } from './runtime-files.ts';
 
 const REOPEN_GAP_MS = 5000;
+/** Above the largest matrix that a supervisor passes on. */
+const MAX_ANSWER = { maxLength: 32 * MIB, maxValues: 2_000_000 };
 
 /** A socket's address holds only 107 bytes, so it goes through a descriptor of the folder. */
 function shortAddress(runtimeDir: string): { address: string; release: () => void } {
@@ -83,10 +86,15 @@ async function ask<Body>(runtimeDir: string, path: string, deadlineMs: number): 
       signal: AbortSignal.timeout(deadlineMs),
     };
     const response = await new Promise<IncomingMessage>((resolve, reject) => get(request, resolve).on('error', reject));
-    return (await json(response)) as Body;
+    let text = '';
+    for await (const chunk of response.setEncoding('utf8')) {
+      text += chunk;
+      if (text.length > MAX_ANSWER.maxLength) break;
+    }
+    return parseJson(text, 'what it sends', MAX_ANSWER) as Body;
   } catch (error) {
     const { code } = error as NodeJS.ErrnoException;
-    const why = code === 'ABORT_ERR' ? `none within ${Math.round(deadlineMs / 1000)} s` : (code ?? 'not a view');
+    const why = code === 'ABORT_ERR' ? `none within ${Math.round(deadlineMs / 1000)} s` : (code ?? messageOf(error));
     throw Object.assign(new Error(`${runtimeFiles(runtimeDir).socket} gives no answer (${why})`), { code });
   } finally {
     release?.();

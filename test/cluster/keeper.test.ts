@@ -7,12 +7,14 @@ import {
   existsSync,
   mkdirSync,
   openSync,
+  readFileSync,
   rmSync,
   writeFileSync,
 } from 'node:fs';
 import { describe, test } from 'node:test';
 import { execa } from 'execa';
 import { Program } from '../../sim/host/program.ts';
+import { temporaryFolder } from '../../sim/host/reaper.ts';
 import { LAUNCHER, PlainHost } from './plain-host/host.ts';
 import {
   A,
@@ -25,6 +27,7 @@ import {
   untilView,
   viewOf,
 } from './plain-host/kept.ts';
+import { MountedSecret, mtlsSettings } from './plain-host/secret.ts';
 
 const BUSYBOX = ['/bin/busybox', '/usr/bin/busybox'].find(existsSync);
 const SHELLS = ['/bin/sh', '/bin/bash --posix', ...(BUSYBOX ? [`${BUSYBOX} ash`] : [])];
@@ -107,6 +110,24 @@ describe('IMEX outlives its supervisor', { concurrency: 6 }, () => {
     }
     assert.equal(host.log().match(/RecordUnreadable/g).length, 3);
     assert.deepEqual([host.imex.starts(), host.imex.signals()], [1, 0]);
+  });
+
+  test('the next supervisor signals IMEX for its mTLS files only if they have been rotated', async (t) => {
+    const secret = new MountedSecret(temporaryFolder('secret'));
+    const host = await kept(t, { env: { IMEX_SET: mtlsSettings(secret.folder) } });
+    await killSupervisor(host);
+    assert.deepEqual([(await viewOf(host)).signalPending, host.imex.signals()], [false, 0]);
+    await killSupervisor(host, () => secret.rotate());
+    await host.until(() => host.imex.view().tls === secret.digest(), 'IMEX to have the new files');
+  });
+
+  test("IMEX is told to use the system's resolver, and gets none of the supervisor's own variables", async (t) => {
+    const host = await kept(t);
+    const variables = readFileSync(`/proc/${host.imex.pid()}/environ`, 'utf8').split('\0');
+    assert.deepEqual(
+      variables.filter((one) => /^(GRPC_DNS|SUPERVISOR)_/.test(one)),
+      ['GRPC_DNS_RESOLVER=native'],
+    );
   });
 
   test('a run by hand with a runtime folder of its own leaves IMEX to its supervisor, or to its keeper', async (t) => {

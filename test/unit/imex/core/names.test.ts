@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import fc from 'fast-check';
+import { fc } from '../../../property/runs.ts';
 import { test } from 'node:test';
 import { withSlotLines, domainScope, slotNames } from '../../../../src/imex/core/names.ts';
 

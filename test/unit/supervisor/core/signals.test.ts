@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import fc from 'fast-check';
+import { fc } from '../../../property/runs.ts';
 import { diffPeers } from '../../../../src/supervisor/core/signals.ts';
 import { ready } from './transcript.ts';
 
