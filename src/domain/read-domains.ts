@@ -29,6 +29,9 @@ export type { DomainFacts };
 /** The GPU Operator puts each node's clique in this label. */
 const NODE_CLIQUE_LABEL = 'nvidia.com/gpu.clique';
 
+/** Kubernetes supports 5,000 nodes. Each entry costs a row and may cost a finding. */
+const MAX_ENTRIES = 50_000;
+
 export interface DomainQuery {
   /** Undefined for all of them. */
   namespace: string | undefined;
@@ -132,7 +135,17 @@ export async function readDomains(list: List, query: DomainQuery): Promise<Readi
     );
   }
   const everyStatic = allStatics && statics && factsOf(readDomainObject({}), statics, statics.uid);
+  refuseTooManyEntries(everyStatic ? [...domains, everyStatic] : domains);
   return gaps.reading({ domains, statics: everyStatic ? { ...everyStatic, workloads: [] } : undefined, ...record });
+}
+
+function refuseTooManyEntries(domains: readonly DomainFacts[]): void {
+  let count = 0;
+  for (const { cliqueEntries = [], statusEntries } of domains) {
+    count += Math.max(cliqueEntries.length, statusEntries.length);
+  }
+  if (count <= MAX_ENTRIES) return;
+  throw new Error(`the member lists have ${count} entries, and the limit is ${MAX_ENTRIES}: ask about fewer domains`);
 }
 
 /** The pods that claim each domain and have not ended. A domain whose pods cannot be read is left out. */

@@ -6,6 +6,8 @@ import { shortened, someOf } from '../../text/printable.ts';
 import { HELD, isHeld, type Member } from './members.ts';
 
 const LONGEST_REASON = 200;
+/** A clique of 288 nodes has 82,656 links. Further broken ones are left out. */
+const MAX_BROKEN_LINKS = 100_000;
 /** IMEX's word for a connection, as the message of a recorded fault quotes it. */
 const IMEX_WORD = /\b(?:[A-Z]{3,20}_[A-Z_]{3,30}|RECOVERING|INVALID|DISCONNECTED)\b/;
 
@@ -20,7 +22,6 @@ export interface LinkEvidence {
   expected: number;
   /** Null if it has vouched for nothing. */
   connected: number | null;
-  broken: CliqueLink[];
   /** Why some of its links are neither connected nor broken. */
   unknown?: string;
   /** The reason is that its daemon asks IMEX in vain, which does not pass by itself. */
@@ -36,6 +37,8 @@ export interface Connectivity {
   evidence: Map<Member, LinkEvidence>;
 }
 
+type EvidenceAndLinks = LinkEvidence & { broken: CliqueLink[] };
+
 /** The address of each node in one clique. */
 type Addresses = ReadonlyMap<string, string | undefined>;
 
@@ -45,19 +48,23 @@ type Addresses = ReadonlyMap<string, string | undefined>;
  */
 export function connectivityOf(members: readonly Member[], whyUnknown: string | undefined): Connectivity {
   const evidence = new Map<Member, LinkEvidence>();
+  const broken: CliqueLink[] = [];
   const living = members.filter(({ dead }) => !dead);
   for (const [clique, inClique] of groupBy(living, ({ entry }) => entry.clique)) {
     const peers = clique === '' ? [] : inClique;
     const addresses = new Map(peers.map(({ entry }) => [entry.node, canonicalAddress(entry.address)]));
-    for (const member of inClique) evidence.set(member, evidenceOf(member, addresses));
+    for (const member of inClique) {
+      const { broken: ofMember, ...shown } = evidenceOf(member, addresses);
+      evidence.set(member, shown);
+      for (const link of ofMember.slice(0, MAX_BROKEN_LINKS - broken.length)) broken.push(link);
+    }
   }
-  const broken = [...evidence.values()].flatMap((shown) => shown.broken);
   if (broken.length > 0) return { state: 'Broken', reason: null, broken, evidence };
   const reason = whyUnknown ?? (living.length === 0 ? 'there is no living member' : mainUnknown(evidence));
   return { state: reason === null ? 'Connected' : 'Unknown', reason, broken, evidence };
 }
 
-function evidenceOf(member: Member, addresses: Addresses): LinkEvidence {
+function evidenceOf(member: Member, addresses: Addresses): EvidenceAndLinks {
   const { entry, pod, report } = member;
   const expected = Math.max(addresses.size - 1, 0);
   const nothing = { expected, connected: null, broken: [] };
@@ -91,7 +98,7 @@ function evidenceOf(member: Member, addresses: Addresses): LinkEvidence {
 }
 
 /** Events can show that a link is broken, but never that it works. */
-function recordedEvidence({ entry, lastingFaults }: Member, addresses: Addresses): Partial<LinkEvidence> {
+function recordedEvidence({ entry, lastingFaults }: Member, addresses: Addresses): Partial<EvidenceAndLinks> {
   const aboutLinks = lastingFaults.filter(
     ({ reason }) => reason === 'PeerUnconnected' || (reason === HELD && !entry.ready),
   );

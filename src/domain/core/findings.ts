@@ -199,15 +199,21 @@ function linkFindings(members: readonly Member[], { broken }: Connectivity): Dom
   return blameLinks(broken.filter(({ to }) => workingNodes.has(to))).map((one) => ({ kind: 'Unconnected', ...one }));
 }
 
-/** While a node is lacking, its whole clique has yet to confirm it, and to say so would only hide the cause. */
+/**
+ * While a node is lacking, its whole clique has yet to confirm it, and may even hang in asking it. To name those
+ * nodes would only hide the cause.
+ */
 function unknownLinkFindings({ state, reason, evidence }: Connectivity, nodesLacking: boolean): DomainFinding[] {
-  const findings: DomainFinding[] = [];
-  for (const [{ entry }, { unknown, imexSilent }] of evidence) {
-    const message = `the links of ${entry.node} are unknown: ${unknown}`;
-    if (imexSilent) findings.push(finding('ConnectionsUnknown', 'ConnectionsUnknown', [entry.node], message));
+  if (nodesLacking || evidence.size === 0) return [];
+  const silent = [...evidence].filter(([, { imexSilent }]) => imexSilent);
+  if (silent.length > 0) {
+    const nodes = silent.map(([{ entry }]) => entry.node);
+    const message = `the links of ${someOf(nodes)} are unknown: ${silent[0]?.[1].unknown}`;
+    return [finding('ConnectionsUnknown', 'ConnectionsUnknown', nodes, message)];
   }
-  if (state !== 'Unknown' || nodesLacking || evidence.size === 0 || findings.length > 0) return findings;
-  return [finding('Unconfirmed', 'ConnectionsUnknown', [], `connectivity is Unknown: ${reason}`)];
+  return state === 'Unknown'
+    ? [finding('Unconfirmed', 'ConnectionsUnknown', [], `connectivity is Unknown: ${reason}`)]
+    : [];
 }
 
 function spreadOf(members: readonly Member[]): Pick<Judgement, 'cliques' | 'isolation' | 'findings'> {

@@ -11,6 +11,7 @@ const REMEDIES = new Map(
     NodesUnknown: "Ask for the right to list pods in the domain's namespace.",
     TooFewEntries: "Check that all the job's pods exist and claim the domain's channel.",
     TooFewPods: "Describe the job's owner to see why it has not made all its pods.",
+    NotReady: "The nodes of a new job wait some seconds for each other. If it lasts, read the daemon pod's log.",
     Pending: ASK_THE_SCHEDULER,
     Unschedulable: ASK_THE_SCHEDULER,
     SchedulingGated: 'Wait until the queue admits the job.',

@@ -47,6 +47,8 @@ test('a daemon whose IMEX does not show its links has a problem, and one that wr
   const withA = (report) => told(rack('x', ['a', 'b'], { spoil: { a: { report } } }));
   assert.deepEqual(withA(vouching({}, { connectionsUnknown: 'no answer' })), ['Degraded', 'ConnectionsUnknown a [a]']);
   assert.deepEqual(withA(undefined), ['Ready']);
+  const spoil = { a: { report: vouching({}, { connectionsUnknown: 'no answer' }) }, b: { ready: false } };
+  assert.deepEqual(told(rack('x', ['a', 'b'], { spoil })), ['Degraded', 'PodNotReady b [b]']);
 });
 
 test('a node with no clique is a problem only beside nodes that have one', () => {
@@ -55,6 +57,13 @@ test('a node with no clique is a problem only beside nodes that have one', () =>
   assert.deepEqual(told({ cliqueEntries, pods: [...pods, p] }), ['Degraded', 'NoClique p [p]']);
   const { state, isolation } = judge(domain({ pods: [p, q] }));
   assert.deepEqual([state, isolation], ['Ready', 'there is no clique on p, q']);
+});
+
+test('no more than 100,000 broken links are kept', () => {
+  const nodes = Array.from({ length: 320 }, (_, at) => `n${at}`);
+  const report = vouching(Object.fromEntries(nodes.map((node) => [node, 'INVALID'])));
+  const parts = { cliqueEntries: nodes.map((node) => entry(node)), pods: nodes.map((node) => pod(node, { report })) };
+  assert.equal(judge(domain(parts)).connectivity.broken.length, 100_000);
 });
 
 describe('a job in a shared domain', () => {
