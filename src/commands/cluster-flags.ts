@@ -34,5 +34,3 @@ export function addClusterFlags(command: Command, formats: readonly string[] = [
   const output = new Option('-o, --output <format>', 'the form of the result').choices(formats);
   return formats.length > 0 ? command.addOption(output) : command;
 }
-
-export { addClusterFlags as addOperatorFlags, type ClusterFlags as OperatorFlags };
