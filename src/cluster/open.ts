@@ -1,6 +1,6 @@
 import { layoutByAddresses, type Placement } from '../imex/core/layout.ts';
 import { probePort } from '../imex/tcp-probe.ts';
-import { KubeClient } from '../kube/client.ts';
+import { KubeClient, SMALL_LIMITS } from '../kube/client.ts';
 import { findCredentials } from '../kube/credentials.ts';
 import type { ClusterSettings } from '../settings/cluster.ts';
 import type { MemberSource, SourceContext, Wake } from '../supervisor/source.ts';
@@ -32,6 +32,7 @@ export async function openCluster(
   });
   const client = new KubeClient(credentials, {
     userAgent: USER_AGENT,
+    limits: SMALL_LIMITS,
     onResponse(verb, code, path) {
       measure({ kind: 'api-request', verb, code });
       if (settings.log.verbosity >= REQUEST_VERBOSITY) log.debug('APIRequest', `${verb} ${path}`, { code });

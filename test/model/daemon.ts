@@ -7,7 +7,7 @@ import { nextStep } from '../../src/supervisor/core/next-step.ts';
 import { adopted, isBeingAdopted, recordOf } from '../../src/supervisor/core/record.ts';
 import { afterEvent, INITIAL } from '../../src/supervisor/core/supervision.ts';
 import { QUERY_DEADLINE_MS } from '../../src/timing.ts';
-import { assertReleaseIsSound, assertWriteObeysGate, noteReleases } from './gate-rules.ts';
+import { judgeWrite, noteReleases } from './gate-rules.ts';
 import { Imex } from './imex.ts';
 import { entriesIn, nameOf } from './server.ts';
 
@@ -227,14 +227,13 @@ export class Daemon {
     const { kind, write } = request;
     const toList = kind === 'write-list';
     assert.ok(!toList || !this.#flights.some((flight) => flight.toList), 'two writes to the list are in flight');
-    const { imex } = node;
-    if (toList) assertWriteObeysGate(this, write, this.#sawReadyAt);
+    const judgeApplied = toList && judgeWrite(this, write, this.#sawReadyAt);
     if (toList && write.dead && write.kind !== 'mark-dead') world.assertRemovable(write.dead);
     const requests = {
       'write-list': () => {
         const before = server.entries;
         if (!server.serve(write, node.name, node.podUid)) return undefined;
-        assertReleaseIsSound(world, node, imex, before);
+        judgeApplied(before);
         return { at: server.history.length - 1 };
       },
       'write-suspicion': () => withPod(server.serveSuspicion(write)),

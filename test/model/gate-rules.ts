@@ -7,38 +7,52 @@ const NOT_READY_MS = 10_000;
 const isReady = (entries, node) =>
   entries.some((entry) => nameOf(entry) === node.name && entry.ipAddress === node.address && entry.status === 'Ready');
 
-/** `imex` is the one that ran when the write was planned, and `before` the entries that the write has changed. */
-export function assertReleaseIsSound(world, node, imex, before) {
-  const { entries } = world.server;
-  if (isReady(before, node) || !isReady(entries, node)) return;
-  assert.ok(imex, `${node.name} wrote Ready with no IMEX`);
-  const others = entries.filter((entry) => entry.cliqueID === node.clique && nameOf(entry) !== node.name);
-  for (const { ipAddress: address, status } of imex.released ? [] : others) {
-    if (status !== 'Ready' || imex.connected.has(address)) continue;
-    const unproved = imex.wasInDoubt && imex.reached.has(address);
-    const isExcused = unproved || (others.length > 1 && imex.heardLost.has(address));
-    assert.ok(isExcused, `${node.name} was released beside the Ready ${address}, to which it was never connected`);
-  }
-  imex.released = imex.wroteReady = true;
+export function noteReleases({ nodes, server }) {
+  for (const node of nodes) if (node.imex && isReady(server.entries, node)) node.imex.released = true;
 }
 
-/** Judges a write as it is planned. `sawReadyAt` has the last time at which the daemon's list had each address Ready. */
-export function assertWriteObeysGate({ node, view, now, world }, write, sawReadyAt) {
+/** The addresses that need not hold this IMEX: it has been connected to them, or rule 4 or 5 excuses them. */
+function excusedFor(imex, members) {
+  const isLostByMost = ({ address }) => {
+    const others = members.filter((other) => other.ready && other.address !== address);
+    const lost = others.filter(
+      (other) => imex.connected.has(other.address) && imex.lostBy.get(address)?.has(other.address),
+    );
+    return 2 * lost.length > others.length;
+  };
+  const unproved = imex.wasInDoubt ? imex.reached : [];
+  return new Set([...imex.connected, ...unproved, ...members.filter(isLostByMost).map(({ address }) => address)]);
+}
+
+/**
+ * Judges a write to the list as it is planned, and returns the function that judges it once it has been applied.
+ * `sawReadyAt` has the last time at which the daemon's list had each address Ready.
+ */
+export function judgeWrite({ node, view, now, world }, write, sawReadyAt) {
   const { imex } = node;
+  const members = (write.list?.entries ?? []).filter(
+    (entry) => entry.clique === node.clique && entry.node !== node.name,
+  );
+  const excused = imex && excusedFor(imex, members);
   if (write.kind === 'set-status' && !write.ready && view.imexReady && imex.wroteReady) {
     assert.ok(node.hadPatchesRefused, `${node.name} took its release back`);
   }
-  if (write.kind !== 'release' || imex.released) return;
-  for (const { address, clique } of world.nodes) {
-    if (address === node.address || clique !== node.clique || imex.connected.has(address)) continue;
-    const isExcused = imex.heardLost.has(address) || (imex.wasInDoubt && imex.reached.has(address));
+  for (const { address } of write.kind === 'release' && !imex.released ? members : []) {
     const isRecent = now - (sawReadyAt.get(address) ?? -Infinity) < NOT_READY_MS;
-    // A member that has left need not be waited for.
-    const hasLeft = !write.list.entries.some((entry) => entry.address === address);
-    assert.ok(isExcused || !isRecent || hasLeft, `${node.name} was released just after ${address} was last Ready`);
+    assert.ok(excused.has(address) || !isRecent, `${node.name} asked for its release just after ${address} was Ready`);
   }
-}
 
-export function noteReleases({ nodes, server }) {
-  for (const node of nodes) if (node.imex && isReady(server.entries, node)) node.imex.released = true;
+  return (before) => {
+    const { entries } = world.server;
+    if (isReady(before, node) || !isReady(entries, node)) return;
+    assert.ok(imex, `${node.name} wrote Ready with no IMEX`);
+    const others = entries.filter((entry) => entry.cliqueID === node.clique && nameOf(entry) !== node.name);
+    for (const { ipAddress, status } of imex.released ? [] : others) {
+      assert.ok(
+        status !== 'Ready' || excused.has(ipAddress),
+        `${node.name} was released without a link to ${ipAddress}`,
+      );
+    }
+    imex.released = imex.wroteReady = true;
+  };
 }

@@ -13,8 +13,8 @@ export class Imex {
   /** The addresses to which it has been connected in both directions, and those whose port it has found open. */
   connected = new Set();
   reached = new Set();
-  /** The addresses that a peer's row in its matrix has called unconnected. */
-  heardLost = new Set();
+  /** For each address, the peers whose rows called it unconnected in the last matrix. */
+  lostBy = new Map();
   /** Its matrix has failed, or a link has been down for five minutes. */
   wasInDoubt = false;
   stopped = false;

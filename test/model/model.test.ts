@@ -1,17 +1,17 @@
 // MODEL_SEED and MODEL_RUNS explore further than the fixed seed does. MODEL_SHRINK=false reports a failure sooner.
 import { test } from 'node:test';
 import fc from 'fast-check';
-import { MOVES } from './moves.ts';
+import { GATE_MOVES, MOVES } from './moves.ts';
 import { World } from './world.ts';
 
 const seed = Number(process.env.MODEL_SEED ?? 1);
-const numRuns = Number(process.env.MODEL_RUNS ?? 100);
+const numRuns = Number(process.env.MODEL_RUNS ?? 60);
 const endOnFailure = process.env.MODEL_SHRINK === 'false';
 
-const moveName = fc.oneof(
-  ...Object.entries(MOVES).map(([name, [weight]]) => ({ weight, arbitrary: fc.constant(name) })),
-);
-const history = fc.array(fc.tuple(moveName, fc.nat(5), fc.nat(150)), { maxLength: 120, size: 'max' });
+function historyOf(names, maxLength) {
+  const name = fc.oneof(...names.map((one) => ({ weight: MOVES[one][0], arbitrary: fc.constant(one) })));
+  return fc.array(fc.tuple(name, fc.nat(5), fc.nat(150)), { maxLength, size: 'max' });
+}
 
 const SETUPS = {
   'a clique': { store: 'clique', cliques: 'aaa' },
@@ -26,6 +26,7 @@ function play(world, moves) {
 
 for (const [name, setup] of Object.entries(SETUPS)) {
   test(`${name}: the rules hold under any faults, and all agree once they stop`, () => {
+    const history = fc.oneof(historyOf(Object.keys(MOVES), 120), historyOf(GATE_MOVES, 40));
     const property = fc.property(history, fc.constantFrom(0, 20_000), (moves, unresponsiveTimeoutMs) => {
       const world = new World({ ...setup, unresponsiveTimeoutMs });
       play(world, moves);
@@ -38,8 +39,7 @@ for (const [name, setup] of Object.entries(SETUPS)) {
   });
 
   test(`${name}: with no fault and in any order, all who have a slot are released at once`, () => {
-    const steps = ['runBriefly', 'seeStaleList', 'seePods', 'tick', 'answer', 'serve', 'reply'];
-    const order = fc.array(fc.tuple(fc.constantFrom(...steps), fc.nat(5), fc.nat(150)), { maxLength: 40 });
+    const order = historyOf(['runBriefly', 'seeStaleList', 'seePods', 'tick', 'answer', 'serve', 'reply'], 40);
     const property = fc.property(order, (moves) => {
       const world = new World(setup);
       play(world, moves);

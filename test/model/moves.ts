@@ -44,6 +44,35 @@ function vanishForAWhile(world, node, amount) {
   world.run(10_000 + 100 * amount, amount % 3 ? [node] : world.nodes, amount % 2);
 }
 
+function cutLink({ cuts, nodes }, { name }, amount) {
+  const other = nodes[amount % nodes.length].name;
+  cuts.add(`${other} ${name}`).add(`${name} ${other}`);
+}
+
+/** Two nodes lose their link and their IMEXes, and ask for their release while neither can reach the server. */
+function raceForRelease(world, node, amount) {
+  const other = world.nodes[amount % world.nodes.length];
+  cutLink(world, node, amount);
+  for (const { daemon } of [node, other]) if (daemon?.alive) daemon.exit();
+  world.run(3000);
+  world.run(20_000, [node, other]);
+}
+
+/** A node's release is on its way for so long that a newcomer, which cannot reach it, joins and is released. */
+function overtakeRelease(world, node, amount) {
+  const other = world.nodes[amount % world.nodes.length];
+  if (other === node || !node.daemon?.alive || !other.daemon) return;
+  world.powerOff(other);
+  world.server.deletePod(other.podUid);
+  world.server.rewrite((entries) => entries.filter((entry) => nameOf(entry) !== other.name));
+  node.daemon.exit();
+  world.run(500);
+  world.run(20_000, [node]);
+  cutLink(world, node, amount);
+  world.newPod(other);
+  world.run(20_000, [node]);
+}
+
 /** Name: [weight, move]. */
 export const MOVES = {
   runBriefly: [10, (world, _, amount) => world.run(250 * (1 + (amount % 6)))],
@@ -76,13 +105,9 @@ export const MOVES = {
   hide: [2, hide],
   vanishForAWhile: [2, vanishForAWhile],
   outageAtSuspicion: [1, outageAtSuspicion],
-  cutLink: [
-    4,
-    ({ cuts, nodes }, { name }, amount) => {
-      const other = nodes[amount % nodes.length].name;
-      cuts.add(`${other} ${name}`).add(`${name} ${other}`);
-    },
-  ],
+  cutLink: [3, cutLink],
+  raceForRelease: [1, raceForRelease],
+  overtakeRelease: [1, overtakeRelease],
   /** It stays silent until the daemon lists again. */
   stallWatches: [
     3,
@@ -120,3 +145,10 @@ export const MOVES = {
   stopImexAtSignal: [3, withImex((imex) => (imex.stopsAtSignal = true))],
   continueImex: [3, withImex((imex, daemon) => setStopped(imex, daemon, false, true))],
 };
+
+/** The moves that bring nodes to the gate, and disturb them there. */
+export const GATE_MOVES = [
+  ...['run', 'runBriefly', 'runCutOff', 'seeStaleList', 'tick', 'answer', 'serve', 'mistreatWrites', 'reply'],
+  ...['cutLink', 'cutOneWay', 'hide', 'mendCuts', 'raceForRelease', 'overtakeRelease', 'failMatrix'],
+  ...['replacePod', 'killImex', 'killSupervisor', 'damageRecord', 'wipe', 'prune', 'stallWatches'],
+];

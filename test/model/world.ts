@@ -80,11 +80,13 @@ export class World {
     const reaches = (from, to) => !this.cuts.has(`${from.name} ${to.name}`) || from === to;
     const links = (from, to) => serves(to) && reaches(from, to) && from.imex.knows(to.imex) && to.imex.knows(from.imex);
     const reached = this.living.filter((other) => serves(other) && imex.knows(other.imex) && reaches(node, other));
+    const addresses = imex.nodes.map((line) => imex.view.get(line) ?? line);
+    imex.lostBy = new Map(addresses.map((address) => [address, new Set()]));
     const rows = reached.map((from) => {
       const connections = Object.fromEntries(from.imex.nodes.map((_, position) => [position, 'NEVER_CONNECTED']));
       for (const to of this.living) if (links(from, to)) connections[to.imex.position] = 'CONNECTED';
-      for (const [position, line] of imex.nodes.entries()) {
-        if (from !== node && connections[position] !== 'CONNECTED') imex.heardLost.add(imex.view.get(line) ?? line);
+      for (const [position, address] of addresses.entries()) {
+        if (connections[position] !== 'CONNECTED') imex.lostBy.get(address).add(from.address);
       }
       if (links(from, node) && links(node, from)) imex.connected.add(from.address);
       return { position: from.imex.position, status: 'READY', version: null, connections };
@@ -109,6 +111,7 @@ export class World {
       else this.restartSupervisor(node);
     }
     if (node.terminating && node.daemon?.left && !node.imex) this.newPod(node);
+    if (!this.server.pods.has(node.podUid)) return;
     const { ready: was } = this.server.pods.get(node.podUid);
     // A supervisor that has just taken over has not said yet.
     const ready = Boolean(node.daemon && !node.kubeletIsDown && (node.daemon.view?.serving ?? (was && node.imex)));

@@ -72,6 +72,8 @@ export class Gate {
   unproved: string | undefined;
   /** Since when the node has had a ready IMEX and has not been released. */
   waitingSince = Infinity;
+  /** Only daemons that are on their way keep the gate shut. */
+  awaitsArrivals = false;
   readonly #enabled: boolean;
   #switchedOff = false;
   #imex: string | undefined;
@@ -94,6 +96,7 @@ export class Gate {
     this.#followImex(input);
     if (!this.#enabled || this.#switchedOff) this.released ||= view.imexReady;
     this.opening = undefined;
+    this.awaitsArrivals = false;
     if (this.released || !this.#enabled) {
       if (members && view.peers.every((peer) => peer.status !== 'Ready' || isProved(peer))) this.unproved = undefined;
       this.#stopWaiting();
@@ -196,6 +199,7 @@ export class Gate {
 
   #decide(links: readonly Link[], { view, expectsMore }: GateInput, clock: Clock): void {
     const missing = links.filter(({ state }) => state === 'missing');
+    this.awaitsArrivals = expectsMore && missing.length === 0;
     const waitsForAll = missing.length > 0 || expectsMore;
     if (!view.imexReady || (waitsForAll && !clock.reached(this.waitingSince + GATE.firstWaitMs))) {
       this.hold = waitsForAll ? FIRST_WAIT : undefined;
@@ -253,18 +257,18 @@ function stateOf(
   return clock.reached(downSince + (saysNothing ? GATE.firstWaitMs : GATE.longestDoubtMs)) ? 'unproved' : 'missing';
 }
 
-/** The ready members, of those that we are connected to, that have lost `member` too. */
+/** The members, of those that we are connected to, that have lost `member` too. */
 function witnessesOf(member: Link, links: readonly Link[]): Link[] {
   const lostBy = member.peer?.latest?.lostBy ?? [];
   return links.filter(
-    ({ ready, state, peer, reportsLost }) =>
-      ready && state === 'proved' && lostBy.includes(peer?.index ?? -1) && (reportsLost(member.node) ?? true),
+    ({ state, peer, reportsLost }) =>
+      state === 'proved' && lostBy.includes(peer?.index ?? -1) && (reportsLost(member.node) ?? true),
   );
 }
 
 function isLostByMost(member: Link, links: readonly Link[]): boolean {
   const others = links.filter((link) => link.ready && link !== member);
-  return 2 * witnessesOf(member, links).length > others.length;
+  return 2 * witnessesOf(member, others).length > others.length;
 }
 
 function holdBy(holders: readonly Link[], links: readonly Link[], self: string): Hold {

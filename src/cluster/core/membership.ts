@@ -197,17 +197,16 @@ export class Membership {
   }
 
   #asMember(facts: Facts, view: NodeView, quietAt: number, clock: Clock): Request[] {
-    const { released, hold, opening, waitingSince } = this.#gate;
+    const { released, hold, opening, waitingSince, awaitsArrivals } = this.#gate;
     const { count, othersJoin } = this.#arrivals;
     const dead = this.#dead.wanted(facts.ownPod, (pod) => this.#replacement.replaces(pod, this.#entry.state), clock);
     const sound = view.imexReady && !this.#reportMisleads(view, facts, clock);
     const wanted = { ...dead, ready: sound && released, opening: sound ? opening : undefined, othersJoin };
-    const inFirstWait = hold?.peers.length === 0;
     const report = {
       view,
       further: this.#replacement.annotations(facts.ownPod),
       released,
-      opensSoon: opening !== undefined || (inFirstWait && view.imexReady),
+      opensSoon: opening !== undefined || (hold?.peers.length === 0 && view.imexReady),
       forming: count > 0 || othersJoin,
       quietAt,
     };
@@ -215,7 +214,7 @@ export class Membership {
       ...this.#entry.requests(facts, wanted, clock),
       ...dead.requests,
       ...this.#pod.requests(report, clock),
-      ...this.#arrivals.requests({ signal: view.signalPending, gate: inFirstWait }, clock),
+      ...this.#arrivals.requests({ signal: view.signalPending, gate: awaitsArrivals }, clock),
       ...(hold && clock.reached(waitingSince + GATE_SWITCH_AFTER_MS) ? [GATE_SWITCH] : []),
     ];
   }

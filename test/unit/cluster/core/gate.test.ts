@@ -57,6 +57,11 @@ test('a node that reaches none of several members is the likely culprit', () => 
   assert.deepEqual([seen(t).hold.peers, seen(t).hold.culprit], [['a', 'b'], 'z']);
 });
 
+test('a bad node that was released first holds the others, and they name it', () => {
+  const t = clique({ a: { ...READY, outbound: DOWN, lostBy: [2, 3] }, b: { outbound: UP }, c: { outbound: UP } });
+  assert.deepEqual([t.next(), seen(t).hold.culprit], [undefined, 'a']);
+});
+
 test('unreleased members are waited for, and the largest connected part goes first', () => {
   const releasedAt = (...words) =>
     clique(Object.fromEntries(words.map((outbound, at) => ['abc'[at], { outbound }]))).next();
