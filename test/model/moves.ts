@@ -73,6 +73,18 @@ function overtakeRelease(world, node, amount) {
   world.run(20_000, [node]);
 }
 
+/** A node is held by a sound member, which is then marked NotReady and takes a few seconds to object. */
+function markWrongly(world, node, amount) {
+  const member = world.nodes[amount % world.nodes.length];
+  cutLink(world, node, amount);
+  if (node.daemon?.alive) node.daemon.exit();
+  world.run(20_000);
+  world.server.rewrite((entries) =>
+    entries.map((one) => (nameOf(one) === member.name ? { ...one, status: 'NotReady' } : one)),
+  );
+  world.run(3000, [member]);
+}
+
 /** Name: [weight, move]. */
 export const MOVES = {
   runBriefly: [10, (world, _, amount) => world.run(250 * (1 + (amount % 6)))],
@@ -106,6 +118,7 @@ export const MOVES = {
   vanishForAWhile: [2, vanishForAWhile],
   outageAtSuspicion: [1, outageAtSuspicion],
   cutLink: [3, cutLink],
+  markWrongly: [2, markWrongly],
   raceForRelease: [1, raceForRelease],
   overtakeRelease: [1, overtakeRelease],
   /** It stays silent until the daemon lists again. */
@@ -147,8 +160,6 @@ export const MOVES = {
 };
 
 /** The moves that bring nodes to the gate, and disturb them there. */
-export const GATE_MOVES = [
-  ...['run', 'runBriefly', 'runCutOff', 'seeStaleList', 'tick', 'answer', 'serve', 'mistreatWrites', 'reply'],
-  ...['cutLink', 'cutOneWay', 'hide', 'mendCuts', 'raceForRelease', 'overtakeRelease', 'failMatrix'],
-  ...['replacePod', 'killImex', 'killSupervisor', 'damageRecord', 'wipe', 'prune', 'stallWatches'],
-];
+export const GATE_MOVES = `run runBriefly runCutOff seeStaleList tick answer serve mistreatWrites reply
+  cutLink cutOneWay hide mendCuts raceForRelease overtakeRelease markWrongly failMatrix
+  replacePod killImex killSupervisor damageRecord wipe prune stallWatches`.split(/\s+/);

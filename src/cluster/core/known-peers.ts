@@ -1,11 +1,12 @@
 import type { Member } from '../../imex/core/layout.ts';
+import { quoted } from '../../text/printable.ts';
 import type { Facts, MembershipRules } from './entry-state.ts';
 import { entriesOf, type Entry } from './entry.ts';
 import type { Move } from './list-write.ts';
 import { parsePodReport, REPORT_ANNOTATION } from './pod-report.ts';
 import { currentPod, type PodFacts } from './pod.ts';
 import { notedIndex, slotHolders } from './slots.ts';
-import { RETURN_GRACE_MS, type Clock } from './timing.ts';
+import { PRUNE_PATIENCE_MS, RETURN_GRACE_MS, type Clock } from './timing.ts';
 
 interface Absence {
   peer: Member;
@@ -21,7 +22,9 @@ export class KnownPeers {
   readonly #rules: MembershipRules;
   #listed: readonly Member[];
   #absences: Absence[] = [];
+  /** When the list last lacked this node's entry, and since when it has done so without a break. */
   #ownLostAt = -Infinity;
+  #ownLostSince = Infinity;
 
   constructor(rules: MembershipRules) {
     this.#rules = rules;
@@ -32,7 +35,23 @@ export class KnownPeers {
   observe({ list }: Facts, held: number | undefined, now: number): void {
     const { self, slots } = this.#rules;
     if (held === undefined || list.kind === 'unknown') return;
-    if (slotHolders(entriesOf(list), self.clique, slots).get(held)?.node !== self.node) this.#ownLostAt = now;
+    const isLost = slotHolders(entriesOf(list), self.clique, slots).get(held)?.node !== self.node;
+    if (isLost) this.#ownLostAt = now;
+    this.#ownLostSince = isLost ? Math.min(this.#ownLostSince, now) : Infinity;
+  }
+
+  /**
+   * Why this node does not give up `running`, the index of its IMEX, just yet. The controller prunes an entry that has
+   * no pod. If it does not, that node may be a member whose pod we cannot see.
+   */
+  barred({ list, cliquePods }: Facts, running: number | undefined, clock: Clock): string | undefined {
+    const { self, slots } = this.#rules;
+    if (running === undefined || this.#ownLostSince === Infinity) return undefined;
+    const holder = slotHolders(entriesOf(list), self.clique, slots).get(running);
+    const isOrphan =
+      holder && this.#indexOf(holder) === undefined && !cliquePods?.some(({ node }) => node === holder.node);
+    if (!isOrphan || clock.reached(this.#ownLostSince + PRUNE_PATIENCE_MS)) return undefined;
+    return `waiting for the controller to prune the entry of ${quoted(holder.node)}, which has this node's index and no pod`;
   }
 
   /**

@@ -130,7 +130,9 @@ export class Membership {
       barred: this.#pod.barred(pods !== undefined, clock),
     };
     this.#known.observe(facts, entry.held, clock.now);
-    const moves = this.#known.moves(facts, this.#imexRuns ? entry.held : undefined, clock);
+    const running = this.#imexRuns ? entry.held : undefined;
+    facts.barred ??= this.#known.barred(facts, running, clock);
+    const moves = this.#known.moves(facts, running, clock);
     const actions = entry.observe(facts, moves, clock);
     this.#dead.observe(facts, entry.held, clock.now);
     this.#replacement.observe(facts);

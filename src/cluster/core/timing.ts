@@ -17,6 +17,9 @@ export const RESERVATION_PATIENCE_MS = 15_000;
 export const SLOWEST_RETURN_MS = 8000;
 export const RETURN_GRACE_MS = 15_000;
 
+/** How long the driver's controller gets to prune an entry that has no pod. It looks every 2 s. */
+export const PRUNE_PATIENCE_MS = 7000;
+
 /** A shorter DEAD_MEMBER_TIMEOUT counts as this, which leaves a member time to object over a new connection. */
 export const SHORTEST_DEAD_MEMBER_TIMEOUT_MS = 10_000;
 /** A member that can be suspected reads its own pod so often within the timeout. */

@@ -54,6 +54,16 @@ test('a newcomer gives our index back, unless a job may run on it or it is not t
   assert.equal(takenBy({}, undefined), yielded);
 });
 
+test('an entry that has our index and no pod gets 7 s to be pruned, and IMEX runs on meanwhile', () => {
+  const stolen = () => running({ slots: 3 }).see(entry('n', 0, READY), entry('a', 1, READY), entry('b', 2, READY));
+  const t = stolen();
+  assert.deepEqual([t.next(66_000), t.placement.kind], [undefined, 'pending']);
+  assert.equal(t.see(entry('a', 1, READY), entry('b', 2, READY)).next(), '66000 join 0');
+  const unpruned = stolen();
+  unpruned.next(68_000);
+  assert.equal(unpruned.placement.kind, 'unplaced');
+});
+
 test('a daemon whose IMEX does not run takes nothing back', () => {
   const t = running().ready(false);
   t.view.child = null;
