@@ -49,7 +49,7 @@ export class KnownPeers {
     if (running === undefined || this.#ownLostSince === Infinity) return undefined;
     const holder = slotHolders(entriesOf(list), self.clique, slots).get(running);
     const isOrphan =
-      holder && this.#indexOf(holder) === undefined && !cliquePods?.some(({ node }) => node === holder.node);
+      holder && (this.#indexOf(holder) ?? running) === running && !cliquePods?.some(({ node }) => node === holder.node);
     if (!isOrphan || clock.reached(this.#ownLostSince + PRUNE_PATIENCE_MS)) return undefined;
     return `waiting for the controller to prune the entry of ${quoted(holder.node)}, which has this node's index and no pod`;
   }
