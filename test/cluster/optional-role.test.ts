@@ -1,12 +1,9 @@
 import assert from 'node:assert/strict';
-import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { after, before, describe, test } from 'node:test';
 import { startCluster } from '../../sim/cluster/cluster.ts';
 import { PODS } from '../../sim/cluster/objects.ts';
 import { tolerate } from '../../sim/control-plane/api.ts';
 import { DRIVER_NAMESPACE } from '../../sim/control-plane/driver.ts';
-import { temporaryFolder } from '../../sim/host/reaper.ts';
 import { until } from '../../sim/until.ts';
 import {
   DOMAIN_EVENTS_SELECTOR,
@@ -241,16 +238,14 @@ describe('under the optional role', { concurrency: true }, () => {
     await untilFaults(domain, (all) => all.some(({ reason }) => reason === 'ConnectionsUnknown'));
   });
 
-  test('a claim that another driver has nested 5,000 deep still gets the device', async () => {
+  test('a claim that another driver has nested past our limit still gets the device', async () => {
     const { pod } = await lonePod('deep');
     const claim = await giveClaim(plane, pod);
     const other = { driver: 'net.example.com', pool: 'all', device: 'nic' };
     await claim.allocate([other]);
-    const patch = JSON.stringify({ status: { devices: [{ ...other, data: { a: 'DEEP' } }] } });
-    const file = join(temporaryFolder('claim'), 'patch.json');
-    writeFileSync(file, patch.replace('"DEEP"', '['.repeat(5000) + ']'.repeat(5000)));
-    const target = ['resourceclaim', pod.name, '-n', DRIVER_NAMESPACE, '--subresource=status'];
-    await plane.kubectl(['patch', ...target, '--type=merge', `--patch-file=${file}`]);
+    // Our limit is 64 levels. At 5,000, the API server itself can take longer than its deadline.
+    const data = { a: JSON.parse('['.repeat(200) + ']'.repeat(200)) };
+    await plane.request('PATCH', `${claim.path}/status`, { status: { devices: [{ ...other, data }] } });
     pod.start();
     await until(async () => (await claim.own())?.conditions[0].reason === 'IMEXReady', 'the device');
     assert.deepEqual(linesOf(pod, 'InternalError'), []);

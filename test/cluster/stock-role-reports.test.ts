@@ -116,6 +116,8 @@ describe('under the stock role', { concurrency: true }, () => {
       imexRestarts: 0,
       history,
       connected: [],
+      released: true,
+      containerRestarts: 0,
     });
 
     await until(() => linesOf(a, 'EventsUnavailable').length === 2, 'the refusal of its Events');

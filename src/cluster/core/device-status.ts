@@ -5,7 +5,7 @@ import { printable, shortened } from '../../text/printable.ts';
 
 const DRIVER = 'compute-domain.nvidia.com';
 const DAEMON_REQUEST = 'daemon';
-const LONGEST_MESSAGE = 1000;
+const MAX_MESSAGE_LENGTH = 1000;
 
 interface DeviceKey {
   driver: string;
@@ -35,10 +35,11 @@ export interface ClaimState {
   devices?: DeviceStatus[];
 }
 
-/** When the node last turned Ready or NotReady. The start of this process is no `witnessed` transition. */
+/** When the node last turned Ready or NotReady. */
 export interface Transition {
   ready: boolean;
   at: string;
+  /** False if the node was already so when this process started. */
   witnessed: boolean;
 }
 
@@ -46,7 +47,7 @@ export function afterView(last: Transition | undefined, { ready, since }: NodeVi
   return last?.ready === ready ? last : { ready, at: wholeSeconds(since), witnessed: last !== undefined };
 }
 
-/** As Kubernetes stores a time. */
+/** Kubernetes stores a time in whole seconds, and we compare ours with what it has stored. */
 function wholeSeconds(time: string): string {
   return time.replace(/\.\d+Z$/, 'Z');
 }
@@ -79,7 +80,7 @@ export function wantedStatus(
   return {
     ...key,
     conditions: [
-      { type: 'Ready', status, reason, message: shortened(printable(message), LONGEST_MESSAGE), lastTransitionTime },
+      { type: 'Ready', status, reason, message: shortened(printable(message), MAX_MESSAGE_LENGTH), lastTransitionTime },
     ],
     data: {
       domain: domain && { namespace: domain.namespace, name: domain.name, uid: domain.uid },
@@ -93,23 +94,23 @@ export function wantedStatus(
 /** Other writers may have added conditions of their own to the entry. */
 export function isUpToDate(stored: DeviceStatus | undefined, wanted: DeviceStatus): boolean {
   const [had, wants] = [stored, wanted].map((entry) => [readyCondition(entry), entry?.data, entry?.networkData]);
-  return holds(had, wants);
+  return matches(had, wants);
 }
 
 function readyCondition(entry: DeviceStatus | undefined): Condition | undefined {
   return entry?.conditions?.find(({ type }) => type === 'Ready');
 }
 
-/** A field that is `undefined` in `wanted` must be absent. One that `wanted` does not name is not ours. */
-function holds(stored: unknown, wanted: unknown): boolean {
+/** Compares the fields that `wanted` names, since the others are not ours. An `undefined` one must be absent. */
+function matches(stored: unknown, wanted: unknown): boolean {
   if (typeof wanted !== 'object' || wanted === null) return stored === wanted;
   if (typeof stored !== 'object' || stored === null) return false;
   if (Array.isArray(wanted) && (stored as unknown[]).length !== wanted.length) return false;
-  return Object.entries(wanted).every(([key, value]) => holds((stored as Record<string, unknown>)[key], value));
+  return Object.entries(wanted).every(([key, value]) => matches((stored as Record<string, unknown>)[key], value));
 }
 
 /** The API server's limit. */
-const MOST_ADDRESSES = 16;
+const MAX_ADDRESSES = 16;
 const NO_HARDWARE = '00:00:00:00:00:00';
 
 export interface NetworkData {
@@ -145,7 +146,7 @@ export function networkData(podAddresses: string[], interfaces: Interfaces): Net
   // The kubelet may publish the other family's address late, or not at all.
   const further = links.filter(({ name, address }) => name === own?.name && reachesOtherHosts(address));
   const ips = [...new Set([...given, ...further.map(({ address }) => address)])]
-    .slice(0, MOST_ADDRESSES)
+    .slice(0, MAX_ADDRESSES)
     .map((address) => `${address}/${linkOf(address)?.bits ?? (address.includes(':') ? 128 : 32)}`);
   return { interfaceName: own?.name, ips, hardwareAddress: own?.mac === NO_HARDWARE ? undefined : own?.mac };
 }
