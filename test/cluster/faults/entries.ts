@@ -80,7 +80,7 @@ export const entryFaults = {
     const heal = proxy.inject({ kind: 'drop' });
     await wipe(domain);
     const newcomer = await stage.addPod(domain);
-    await newcomer.untilEntry('Ready');
+    await untilReason(newcomer, /WaitingForMesh/);
 
     heal();
     await untilAgreed(domain, [pod, newcomer]);

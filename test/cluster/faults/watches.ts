@@ -3,7 +3,7 @@ import { untilAgreed } from '../../../sim/chaos/agreement.ts';
 import { rewriteList } from '../../../sim/chaos/member-list.ts';
 import { isListWatch, isListWrite, isWatch } from '../../../sim/proxy/faults.ts';
 import { until } from '../../../sim/until.ts';
-import { assertServing, logLines, strangerEntry, untilLogged, watchImex } from './stage.ts';
+import { assertServing, logLines, strangerEntry, untilLogged, untilReason, watchImex } from './stage.ts';
 
 const isListRead = ({ verb, list }) => list && verb === 'read';
 
@@ -18,7 +18,7 @@ export const watchFaults = {
     const { domain, pod, proxy, imex } = await watching(stage);
     proxy.strike({ kind: 'stall' });
     const peer = await stage.addPod(domain);
-    await peer.untilEntry('Ready');
+    await untilReason(peer, /WaitingForMesh/);
     assert.equal(pod.imex.signals(), 0);
     await assertServing(pod);
 
