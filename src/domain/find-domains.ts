@@ -15,8 +15,8 @@ import {
   podOfTemplate,
   readPodSets,
   readWorkloadPod,
+  sizedOwnerOf,
   sizeOf,
-  statesItsSize,
   type Claims,
   type Job,
   type OwnerObject,
@@ -192,8 +192,9 @@ async function readSize(
     const others = new Set(pods.filter((one) => isStaying(one) && !claimsDomain(one)).map(({ name }) => name));
     return pod.groupSize - others.size;
   }
-  if (!pod?.owner || !statesItsSize(pod.owner)) return undefined;
-  const { namespace, owner, job } = pod;
+  const owner = sizedOwnerOf(pods.filter(claimsDomain));
+  if (!pod || !owner) return undefined;
+  const { namespace, job } = pod;
   const resource = `${owner.kind.toLowerCase()}s`;
   // The Jobs of a JobSet carry the same labels as its pods.
   const which = job.labelSelector?.startsWith(JOBSET_LABEL)

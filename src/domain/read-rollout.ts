@@ -2,8 +2,7 @@ import type { V1DaemonSet, V1Node } from '@kubernetes/client-node';
 import { readPod } from '../cluster/core/pod.ts';
 import { resourcePath, type KubeObject, type Wire } from '../kube/objects.ts';
 import { Gaps, inDraVersion, within, type List, type Listing, type Reading } from './lists.ts';
-import type { Rollout } from './core/rollout.ts';
-import type { NodeFacts } from './core/usable-nodes.ts';
+import type { NodeFacts, Rollout } from './core/rollout.ts';
 
 interface ResourceSlice extends KubeObject {
   spec?: { nodeName?: string };

@@ -139,8 +139,12 @@ export function nodesOf(pods: readonly WorkloadPod[]): Set<string> {
   return new Set(pods.flatMap(({ node }) => node ?? []));
 }
 
-export function statesItsSize({ apiVersion, kind }: Owner): boolean {
-  return SIZED_OWNER.test(`${apiVersion} ${kind}`);
+/** The owner that says how large the job of these pods is. An MPIJob's launcher has a Job of its own, which does not. */
+export function sizedOwnerOf(pods: readonly WorkloadPod[]): Owner | undefined {
+  const speaksForJob = ({ job, owner }: WorkloadPod): boolean =>
+    SIZED_OWNER.test(`${owner?.apiVersion} ${owner?.kind}`) &&
+    !(job.labelSelector?.startsWith(KUBEFLOW_LABEL) && owner?.kind === 'Job');
+  return pods.find(speaksForJob)?.owner;
 }
 
 export function readPodSets({ metadata, spec = {}, status }: OwnerObject): PodSet[] {

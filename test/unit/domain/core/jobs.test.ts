@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { readPodSets, readWorkloadPod, sizeOf, statesItsSize } from '../../../../src/domain/core/jobs.ts';
+import { readPodSets, readWorkloadPod, sizedOwnerOf, sizeOf } from '../../../../src/domain/core/jobs.ts';
 import { fc } from '../../../property/runs.ts';
 
 const owned = (kind, name, labels = {}) =>
@@ -49,6 +49,15 @@ test("a job's size is the number of pods with the channel that its owner runs at
   assert.equal(size(), undefined);
 });
 
+test('the Job of a launcher that claims the channel does not give the size of its MPIJob', () => {
+  const labels = { 'training.kubeflow.org/job-name': 'nccl' };
+  const [launcher, worker] = [
+    { apiVersion: 'batch/v1', kind: 'Job' },
+    { apiVersion: 'kubeflow.org/v2beta1', kind: 'MPIJob' },
+  ].map((owner) => readWorkloadPod({ metadata: { labels, ownerReferences: [owner] } }));
+  assert.deepEqual([sizedOwnerOf([launcher, worker]).kind, sizedOwnerOf([launcher])], ['MPIJob', undefined]);
+});
+
 test('a JobSet counts the Jobs that it has yet to make, and not those without the channel', () => {
   const copy = (name, copies, parallelism, claims) => ({
     metadata: {
@@ -65,7 +74,8 @@ test('no owner reference or annotation can break a path or a count', () => {
   const apiVersion = fc.oneof(fc.constantFrom('batch/v1', 'kubeflow.org/v2beta1', 'kubeflow.org/v1/..'), fc.string());
   fc.assert(
     fc.property(apiVersion, kind, fc.string(), (apiVersion, kind, text) => {
-      if (statesItsSize({ apiVersion, kind })) assert.match(`${apiVersion}/${kind}`, /^[a-z.]+\/\w+\/\w+$/);
+      if (sizedOwnerOf([{ job: {}, owner: { apiVersion, kind } }]))
+        assert.match(`${apiVersion}/${kind}`, /^[a-z.]+\/\w+\/\w+$/);
       const { groupSize } = readWorkloadPod({
         metadata: { annotations: { 'leaderworkerset.sigs.k8s.io/size': text } },
       });

@@ -1,7 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { rolloutReadiness } from '../../../../src/domain/core/rollout.ts';
-import { selects, whyUnusable } from '../../../../src/domain/core/usable-nodes.ts';
+import { rolloutReadiness, selects, whyUnusable } from '../../../../src/domain/core/rollout.ts';
 import { fc } from '../../../property/runs.ts';
 import { node, pod } from '../cluster-facts.ts';
 

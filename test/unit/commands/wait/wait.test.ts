@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { readRequest } from '../../../../src/commands/wait/request.ts';
+import { readRequest } from '../../../../src/commands/wait/wait.ts';
 import { InputError } from '../../../../src/text/input-error.ts';
 
 test('wait reads its arguments', () => {
