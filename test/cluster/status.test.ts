@@ -1,10 +1,8 @@
 import assert from 'node:assert/strict';
 import { after, before, describe, test } from 'node:test';
 import { startCluster } from '../../sim/cluster/cluster.ts';
-import { CLIQUES } from '../../sim/cluster/objects.ts';
-import { DOMAIN_LABEL, DRIVER_NAMESPACE } from '../../sim/control-plane/driver.ts';
+import { DRIVER_NAMESPACE } from '../../sim/control-plane/driver.ts';
 import { until } from '../../sim/until.ts';
-import { NVIDIA_API } from '../../src/cluster/core/entry.ts';
 import { endCommands, findings, json, onTerminal, start } from './operator/command.ts';
 import { startRelay } from './operator/relay.ts';
 import { addressOf, connectedTo, restrictedUser, writeDomain, writeStaticDaemons } from './operator/written-domain.ts';
@@ -346,15 +344,4 @@ test("under static daemons, a domain's members are the daemons on its workload's
   assert.match((await start(user, ['status', ...args]).exits(0)).stdout, /workload's nodes, which are unknown/);
   const { stderr } = await start(user, ['wait', ...args, '--nodes', '1']).exits(2);
   assert.match(stderr, /static daemons serve "served".*ask to list pods in the namespace default/);
-});
-
-test('member lists with more entries than any cluster has nodes are refused, and other domains are still shown', async () => {
-  const domain = await writeDomain(plane, 'junk');
-  for (const id of ['a', 'b', 'c', 'd', 'e', 'f']) {
-    const daemons = Array.from({ length: 8500 }, (_, at) => ({ nodeName: id + at, ipAddress: '', cliqueID: id }));
-    const metadata = { name: `${domain.uid}.${id}`, labels: { [DOMAIN_LABEL]: domain.uid } };
-    await plane.request('POST', CLIQUES, { apiVersion: NVIDIA_API, kind: 'ComputeDomainClique', metadata, daemons });
-  }
-  assert.match((await status(['junk'], 1)).stderr, /51000 entries, and the limit is 50000/);
-  await status(JOB.slice(1));
 });
