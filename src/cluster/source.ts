@@ -1,4 +1,5 @@
 import { domainScope, slotNames } from '../imex/core/names.ts';
+import type { PortState } from '../imex/tcp-probe.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { ClusterSettings } from '../settings/cluster.ts';
 import type { Measure } from '../supervisor/core/measurement.ts';
@@ -10,7 +11,7 @@ import type { Action, MembershipEvent } from './core/actions.ts';
 import type { Adoption } from './core/entry-state.ts';
 import type { Notice } from './core/fault-log.ts';
 import { Membership } from './core/membership.ts';
-import { isAnswer, type PortState, type Probe, type ProbeResult } from './core/port-evidence.ts';
+import { isAnswer, type Probe, type ProbeResult } from './core/port-evidence.ts';
 import { cliqueStore, statusStore } from './list-store.ts';
 import { OptionalWrites } from './optional-role.ts';
 import { Requests } from './requests.ts';

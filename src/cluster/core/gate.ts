@@ -8,11 +8,13 @@
 // 5. Where IMEX says nothing about a link, the peer's port decides, and the node is released "unproved".
 import { blameLinks, isMismatch, type BrokenLink } from '../../imex/core/blame.ts';
 import { CONNECTED } from '../../imex/core/matrix.ts';
+import type { PortState } from '../../imex/tcp-probe.ts';
 import type { Hold, NodeView, PeerView } from '../../supervisor/core/node-view.ts';
 import { printable, someOf } from '../../text/printable.ts';
 import type { PodReport } from './pod-report.ts';
-import type { PortState, Probe } from './port-evidence.ts';
+import type { Probe } from './port-evidence.ts';
 import { GATE, type Clock } from './timing.ts';
+import type { Outcome } from './writer.ts';
 
 const FIRST_WAIT: Hold = {
   peers: [],
@@ -115,10 +117,10 @@ export class Gate {
     if (probe.key === PROBE_KEY) this.#update(probe, { port, probeAt: now + GATE.probePeriodMs });
   }
 
-  writeEnded(opening: Opening, outcome: 'applied' | 'unanswered'): void {
+  writeEnded(opening: Opening, { kind }: Outcome): void {
     if (opening.imex !== this.#imex) return;
-    if (outcome === 'applied') this.#release(opening.unproved);
-    else this.#unanswered = opening;
+    if (kind === 'applied') this.#release(opening.unproved);
+    if (kind === 'failed') this.#unanswered = opening;
   }
 
   /** The ComputeDomain's annotation says so. It counts for the present IMEX. */

@@ -243,9 +243,7 @@ export class Membership {
     switch (request.kind) {
       case 'write-list': {
         const { write } = request;
-        const { kind } = answer.outcome;
-        if (write.kind === 'release' && (kind === 'applied' || kind === 'failed'))
-          this.#gate.writeEnded(write.opening, kind === 'applied' ? kind : 'unanswered');
+        if (write.kind === 'release') this.#gate.writeEnded(write.opening, answer.outcome);
         return this.#entry.writeEnded(request, ending, now);
       }
       case 'write-suspicion':

@@ -1,5 +1,6 @@
 import { CONNECTED } from '../../imex/core/matrix.ts';
 import type { NodeView } from '../../supervisor/core/node-view.ts';
+import { printable } from '../../text/printable.ts';
 import type { Action, Annotations, Answer, Request } from './actions.ts';
 import type { EntryState, MembershipRules } from './entry-state.ts';
 import {
@@ -167,7 +168,8 @@ export class OwnPod {
     const annotations = {
       ...(this.#index !== undefined && { [INDEX_ANNOTATION]: this.#index }),
       ...further,
-      [REPORT_ANNOTATION]: JSON.stringify(report),
+      // The escapes of `printable` are also JSON's, so a peer's odd name reads back whole and reaches no terminal raw.
+      [REPORT_ANNOTATION]: printable(JSON.stringify(report)),
     };
     const stale = this.hasStaleEvidence(view);
     if (!stale && this.#unsure.unanswered === undefined && !this.#differs(annotations)) return [];

@@ -73,6 +73,14 @@ test('the report has the evidence, with addresses', () => {
   });
 });
 
+test("control characters in a peer's name are escaped in the report", () => {
+  const node = 'a\u009b\u202e\u2028\n';
+  const text = published({ ...withImex('first'), peers: [{ node, address: '10.0.0.1', connection: 'CONNECTED' }] })
+    .pods[0].annotations[REPORT];
+  assert.match(text, /^[ -~]+$/);
+  assert.equal(JSON.parse(text).connected[0].node, node);
+});
+
 test('a whole row, a broken link and a link that is no longer certain do not wait for a quiet list', () => {
   const wait = (before, after) =>
     waitOf(Object.assign(published(withImex('first', ...before)), { view: withImex('first', ...after) }));
