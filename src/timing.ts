@@ -13,7 +13,8 @@ export const GIVEN = {
 
 /** The loop turns at least this often, to renew the state file and to look at the hosts file. */
 export const LONGEST_SLEEP_MS = 4000;
-export const STATE_RENEWAL_MS = 3000;
+/** A state file that lapses makes each probe start Node, so a busy machine gets a wide margin. */
+export const STATE_RENEWAL_MS = 1000;
 export const STATE_LIFETIME_MS = 10_000;
 export const LONGEST_LOOP_AGE_MS = 10_000;
 
