@@ -1,16 +1,24 @@
-// Runs a host's own programs: its resolver, and those of systemd.
+// Runs a host's own programs: its resolver, and those of systemd and Slurm.
 import { closeSync, openSync } from 'node:fs';
 import { peerAddress } from '../text/address.ts';
-import { messageOf } from '../text/printable.ts';
+import { formatSize, MIB } from '../text/limits.ts';
+import { messageOf, shortened } from '../text/printable.ts';
 import type { LookUpResult } from './core/host-names.ts';
 
 /** Long enough for the resolver to give up on two name servers and ask a third. */
 const LOOK_UP_DEADLINE_MS = 20_000;
 const GETENT_NOT_FOUND = 2;
+const MAX_OUTPUT_BYTES = MIB;
+/** Slurm's records of 10,000 nodes take about 10 MiB. */
+const MAX_COMMAND_OUTPUT_BYTES = 32 * MIB;
 
-interface Outcome {
+export interface Ending {
+  /** It is there after a failure too. */
   stdout: string;
+  stderr: string;
   exitCode?: number;
+  timedOut?: boolean;
+  isMissing?: boolean;
   /** Undefined after a success. */
   failure: string | undefined;
 }
@@ -21,22 +29,34 @@ export async function runProgram(
   args: readonly string[],
   timeout: number,
   cancelSignal?: AbortSignal,
-): Promise<Outcome> {
+  maxBuffer = MAX_OUTPUT_BYTES,
+): Promise<Ending> {
   try {
     // Loading execa at the start would delay the join of every pod.
     const { execa } = await import('execa');
     // When we are out of descriptors, execa leaves an error unhandled. So fail before it is called.
     closeSync(openSync('/', 'r'));
     const options = { cwd: '/', stdin: 'ignore', killSignal: 'SIGKILL', reject: false } as const;
-    const result = await execa(program, args, { ...options, timeout, cancelSignal });
-    const { stdout = '', stderr = '', exitCode, code, signal } = result;
+    const result = await execa(program, args, { ...options, timeout, cancelSignal, maxBuffer });
+    const { stdout = '', stderr = '', exitCode, code, signal, timedOut } = result;
     let failure = result.failed ? stderr.trim() || `${program} failed with ${code ?? exitCode ?? signal}` : undefined;
     if (code === 'ENOENT') failure = `${program} is not on PATH`;
-    if (result.timedOut) failure = `no answer within ${timeout / 1000} s`;
-    return { stdout, exitCode, failure };
+    if (result.isMaxBuffer) failure = `${program} printed more than ${formatSize(maxBuffer)}`;
+    if (timedOut) failure = `no answer within ${timeout / 1000} s`;
+    return { stdout, stderr, exitCode, timedOut, isMissing: code === 'ENOENT', failure };
   } catch (error) {
-    return { stdout: '', failure: messageOf(error) };
+    return { stdout: '', stderr: '', failure: messageOf(error) };
   }
+}
+
+/** `runProgram` for the prolog and the commands, which can afford more output. A failure names the command. */
+export async function run(program: string, args: readonly string[], timeout: number): Promise<Ending> {
+  const ending = await runProgram(program, args, timeout, undefined, MAX_COMMAND_OUTPUT_BYTES);
+  if (!ending.failure) return ending;
+  const failure = ending.isMissing
+    ? `${ending.failure}: add its folder to PATH, which for the prolog is set in /etc/default/compute-domain-daemon`
+    : `'${[program, ...args.slice(0, 2)].join(' ')}' failed: ${shortened(ending.failure, 200)}`;
+  return { ...ending, failure };
 }
 
 /**

@@ -2,7 +2,7 @@
 import { existsSync } from 'node:fs';
 import { readSettingsFile } from '../../host/settings-file.ts';
 import { readRackFile } from '../../host/slurm/find-nodes.ts';
-import { run } from '../../host/slurm/programs.ts';
+import { run } from '../../host/programs.ts';
 import { prologSettings } from '../../host/slurm/settings.ts';
 import { readHolders, readLearned, readState, readVerdict, type Verdict } from '../../host/slurm/state.ts';
 import { addressesIn, withMembers, type Matrix } from '../../imex/core/matrix.ts';

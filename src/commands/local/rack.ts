@@ -1,7 +1,7 @@
 // `rack`: runs `status --local` on each node of a rack or a job, through ssh or srun, and shows the faults first.
 import { expandHostList, MAX_LISTED_NODES, parseHost } from '../../host/core/node-list.ts';
 import { problemsOf, type SurveyedNode } from '../../host/core/survey.ts';
-import { run } from '../../host/slurm/programs.ts';
+import { run } from '../../host/programs.ts';
 import { CONNECTED } from '../../imex/core/matrix.ts';
 import { InputError } from '../../text/input-error.ts';
 import { MIB, parseJson } from '../../text/limits.ts';

@@ -1,11 +1,11 @@
 // All that the prolog asks of slurmctld. Slurm advises against any request from a prolog, so a usual job makes none.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { shortened } from '../../text/printable.ts';
+import { printable, shortened } from '../../text/printable.ts';
 import type { JobNews } from '../core/formation.ts';
 import { commentFor, culpritsIn, isRunning, MAX_SEND_BACKS, parseQueue, QUEUE_FORMAT } from '../core/jobs.ts';
 import { timesSentBack, type Job, type QueuedJob } from '../core/jobs.ts';
 import { expandHostList } from '../core/node-list.ts';
-import { run, type Ending } from './programs.ts';
+import { run, type Ending } from '../programs.ts';
 
 /** Slurm's commands give up by themselves, after MessageTimeout. */
 const DEADLINE_MS = 300_000;
@@ -109,6 +109,6 @@ export async function sendBack(job: Job, why: string, culprits: readonly string[
 
 /** Slurm keeps the first reason that a node is given. Its own, after a failed prolog, is just "Prolog error". */
 export async function drain(node: string, why: string): Promise<void> {
-  const reason = `Reason=compute-domain: ${shortened(why, LONGEST_REASON).replaceAll('"', "'")}`;
+  const reason = `Reason=compute-domain: ${shortened(printable(why), LONGEST_REASON).replaceAll('"', "'")}`;
   outputOf(await patiently(['scontrol', 'update', `NodeName=${node}`, 'State=DRAIN', reason]));
 }

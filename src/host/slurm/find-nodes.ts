@@ -7,7 +7,7 @@ import { blockOf, isRecentEnough, parseNodeRecords, parseRackFile, placeNodes, s
 import type { JobNode, Learned, Rack } from '../core/rack.ts';
 import { readListFile } from '../site-files.ts';
 import { nodesOf, show } from './controller.ts';
-import { run } from './programs.ts';
+import { run } from '../programs.ts';
 import { PROLOG_DEFAULTS } from './settings.ts';
 import { readLearned, readState, writeLearned } from './state.ts';
 

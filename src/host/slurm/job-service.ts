@@ -9,7 +9,7 @@ import type { Job } from '../core/jobs.ts';
 import { siteNodesFile } from '../imex-config.ts';
 import { isUnitEnabled, NVIDIA_UNIT, UNIT } from '../unit.ts';
 import { jobsRunningOn } from './controller.ts';
-import { run } from './programs.ts';
+import { run } from '../programs.ts';
 import type { PrologSettings } from './settings.ts';
 import { JOB_DIR, readHolders, readState, writeHolders } from './state.ts';
 

@@ -5,15 +5,14 @@ import { messageOf, printable } from '../../text/printable.ts';
 import type { Outcome } from '../core/formation.ts';
 import { jobFrom, jobIdFrom, turnsToWait, type Job } from '../core/jobs.ts';
 import type { JobNode } from '../core/rack.ts';
+import { lookUpName, run } from '../programs.ts';
 import { readSettingsFile } from '../settings-file.ts';
 import { settingsProblems } from '../setup.ts';
-import { lookUpName } from '../site-files.ts';
 import { isUnitEnabled } from '../unit.ts';
 import { awaitMesh, findPeerWithImex } from './await-mesh.ts';
 import { drain, sendBack } from './controller.ts';
 import { describeElsewhere, findNodes, hasFabric, notListed, readRackFile } from './find-nodes.ts';
 import { acquire, release, whyUnitRefused } from './job-service.ts';
-import { run } from './programs.ts';
 import { hasImexConfig, prologSettings, searchPath, type PrologSettings } from './settings.ts';
 import { forgetLearned, readVerdict, writeVerdict } from './state.ts';
 

@@ -7,7 +7,7 @@ import { messageOf } from '../../text/printable.ts';
 import { deadlinesFor } from '../core/formation.ts';
 import type { Variables } from '../settings-file.ts';
 import { notListed, readRackFile } from './find-nodes.ts';
-import { run } from './programs.ts';
+import { run } from '../programs.ts';
 import { prologSettings } from './settings.ts';
 
 /** The package runs this check when it is installed, and slurmctld may be down then. */
