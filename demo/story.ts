@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { execa } from 'execa';
+import { cutLink } from '../sim/cluster/distortions.ts';
 import type { Domain } from '../sim/cluster/domain.ts';
 import { DAEMON, type Pod } from '../sim/cluster/pod.ts';
 import { until } from '../sim/until.ts';
@@ -71,9 +72,9 @@ async function form(domain: Domain): Promise<string[]> {
   return ['four Ready entries, each under an index of its own', 'every IMEX is connected to every other'];
 }
 
-async function cutLink(domain: Domain): Promise<string[]> {
+async function breakLink(domain: Domain): Promise<string[]> {
   const [b, d] = [domain.pod('node-b'), domain.pod('node-d')];
-  b.imex.steer({ cut: [d.address] });
+  const mend = cutLink(b, d);
   say(paint('dim', `${' '.repeat(13)}the daemons find this at their next question to IMEX`));
   await Promise.all([b, d].map((pod) => untilReported(pod, 'RECOVERING')));
   await domain.untilReady(NODES.length);
@@ -81,9 +82,9 @@ async function cutLink(domain: Domain): Promise<string[]> {
   assert.match(held, /node-b.*node-d/);
 
   say(paint('bold', '\n    The link is mended'));
-  b.imex.steer({ cut: undefined });
+  mend();
   await operator(domain, ['wait', domain.name, '--connected', '--timeout', '2m']);
-  return ['every entry stayed Ready, yet the gate held and named the pair', 'it opened once the link was back'];
+  return ['every entry stayed Ready, yet `wait` held and named the pair', 'it passed once the link was back'];
 }
 
 async function killSupervisor(domain: Domain): Promise<string[]> {
@@ -152,24 +153,32 @@ async function leave(domain: Domain): Promise<string[]> {
 async function replace(domain: Domain): Promise<string[]> {
   const survivors = running(domain);
   const signalledOnce = expectSignals(survivors, 1);
-  const pod = await domain.addPod('node-e', { keeper: true });
+  const pod = await domain.addPod('node-e', { keeper: true, start: false });
+  const mend = cutLink(pod, domain.pod('node-a'));
+  pod.start();
+  await untilReported(pod, 'NEVER_CONNECTED');
+  assert.equal((await pod.entry())?.status, 'NotReady');
+  assert.match(await operator(domain, ['status', domain.name]), /node-e is held.*node-a/);
+
+  say(paint('bold', '\n    The link is mended'));
+  mend();
   const { index } = await pod.untilEntry('Ready');
   assert.equal(index, domain.pod('node-c').imex.view()?.index, 'node-e did not take the free index');
   await domain.untilStatus('Ready');
   await everyImexKnowsEveryMember(domain);
   signalledOnce();
   return [
-    `node-e took the free index, ${index}`,
+    `node-e took the free index, ${index}, and was held until it was connected`,
     'each other IMEX got one SIGUSR1, learned the new address and kept running',
   ];
 }
 
 export const STORY: Step[] = [
   { title: 'Four daemons start, and the domain forms', play: form },
-  { title: 'The link between node-b and node-d is cut', play: cutLink },
+  { title: 'The link between node-b and node-d is cut', play: breakLink },
   { title: 'The supervisor of node-a is killed (SIGKILL)', play: killSupervisor },
   { title: 'The IMEX of node-b is stopped (SIGSTOP)', play: stop },
   { title: 'It is continued (SIGCONT)', play: resume },
   { title: 'node-c leaves', play: leave },
-  { title: 'node-e joins in its place', play: replace },
+  { title: 'node-e joins in its place, but cannot reach node-a', play: replace },
 ];
