@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Cluster } from '../sim/cluster/cluster.ts';
 import type { Domain } from '../sim/cluster/domain.ts';
 import type { Mode } from '../sim/cluster/objects.ts';
+import { SIGNAL_WINDOW_MS } from '../src/timing.ts';
 import { median, repeat, seconds, show, timed } from './figures.ts';
 import { readyEntries } from './watched.ts';
 
@@ -63,6 +64,25 @@ export async function staggered(cluster: Cluster, longestGapMs: number): Promise
     );
   });
   show(`gaps up to ${longestGapMs / 1000} s, last start to mesh`, seconds(samples));
+}
+
+/** The job's other nodes have been released, and are past IMEX's window for signals, when its last pod is made. */
+export async function release(cluster: Cluster): Promise<void> {
+  const samples = await repeat(5, async () => {
+    await cluster.deleteDomains();
+    const domain = await cluster.createDomain({ controller: false });
+    const nodes = Array.from({ length: ARRIVALS - 1 }, (_, node) => `node-${node}`);
+    await domain.addPods(nodes, { keeper: true });
+    await domain.untilReady(nodes.length);
+    await sleep(SIGNAL_WINDOW_MS);
+    const last = await domain.addPod('last', { start: false, keeper: true });
+    return timed(
+      () => last.start(),
+      () => readyEntries(domain) === ARRIVALS,
+      'the last node to be released',
+    );
+  });
+  show(`the last pod of ${ARRIVALS}, start to release`, seconds(samples));
 }
 
 function allKnown({ pods }: Domain): boolean {

@@ -2,8 +2,8 @@
 import { availableParallelism, cpus, totalmem } from 'node:os';
 import { startCluster, type Cluster } from '../sim/cluster/cluster.ts';
 import { commands, fleet } from './fleet.ts';
-import { formation, staggered } from './formation.ts';
-import { largeCluster } from './large-cluster.ts';
+import { formation, release, staggered } from './formation.ts';
+import { largeCluster, manyDomains } from './large-cluster.ts';
 import { bareNode, faults, idle, start } from './one-node.ts';
 import { soak } from './soak.ts';
 
@@ -15,6 +15,7 @@ const BENCHMARKS: Record<string, (cluster: Cluster) => Promise<void>> = {
   async staggered(cluster) {
     for (const longestGapMs of [500, 1000, 2000]) await staggered(cluster, longestGapMs);
   },
+  release,
   'four-racks': (cluster) => formation(cluster, 'status-names', 4),
   async fleet(cluster) {
     await fleet(cluster, 'clique', 3);
@@ -24,6 +25,7 @@ const BENCHMARKS: Record<string, (cluster: Cluster) => Promise<void>> = {
     for (const racks of [1, 2, 4, 8]) await fleet(cluster, 'status', racks);
   },
   'large-cluster': largeCluster,
+  'many-domains': () => manyDomains(),
   soak,
 };
 
