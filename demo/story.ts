@@ -156,7 +156,7 @@ async function replace(domain: Domain): Promise<string[]> {
   const pod = await domain.addPod('node-e', { keeper: true, start: false });
   const mend = cutLink(pod, domain.pod('node-a'));
   pod.start();
-  await untilReported(pod, 'NEVER_CONNECTED');
+  await untilReported(pod, 'no workload starts');
   assert.equal((await pod.entry())?.status, 'NotReady');
   assert.match(await operator(domain, ['status', domain.name]), /node-e is held.*node-a/);
 
