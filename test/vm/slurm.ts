@@ -145,7 +145,7 @@ export function slurmSteps(guest: Shell) {
     await guest.run('systemctl start slurmctld');
     await each((node) => node.run(`rm -f /run/gate ${RACK_FILE}; echo {} >/run/imex/steering.json`));
     await cancel();
-    await guest.attempt('scontrol update NodeName=tray-[1-2] State=RESUME');
+    await guest.attempt('for tray in 1 2; do scontrol update NodeName=tray-$tray State=RESUME || :; done');
   });
 
   test('Slurm: host lists are expanded as it expands them, and the set-up check reads its config', async () => {

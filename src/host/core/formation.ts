@@ -1,7 +1,7 @@
 // Follows a job's mesh as it forms, and decides what this node's prolog does.
 import { blameLinks, type BrokenLink } from '../../imex/core/blame.ts';
 import { CONNECTED, type MatrixRow } from '../../imex/core/matrix.ts';
-import type { PortState } from '../../cluster/core/port-evidence.ts';
+import type { PortState } from '../../imex/tcp-probe.ts';
 import type { NodeView } from '../../supervisor/core/node-view.ts';
 import { someOf } from '../../text/printable.ts';
 
