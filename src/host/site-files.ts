@@ -88,4 +88,3 @@ export function isSameFile(left: string, right: string): boolean {
   const [a, b] = [left, right].map((path) => attempt(() => statSync(path, { bigint: true })));
   return a && b ? a.dev === b.dev && a.ino === b.ino : destination(left) === destination(right);
 }
-export { lookUpName } from './programs.ts';
