@@ -1,5 +1,5 @@
 // The Node that the image and the packages carry, for the tests that must run on that very major.
-import { cpSync, existsSync, mkdirSync, mkdtempSync, renameSync, rmSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, mkdtempSync, realpathSync, renameSync, rmSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { inspectRuntime, NODE_MAJOR, ownLibraries, type Runtime } from '../scripts/package/runtime.ts';
@@ -32,13 +32,13 @@ export async function shippedRuntime(): Promise<Runtime> {
 /** Copies a Node to `PREFIX/bin/node`, and its own libraries to `PREFIX/lib`, where it looks for them. */
 export async function copyNode(prefix: string, node = process.execPath): Promise<string> {
   const copy = join(prefix, 'bin/node');
-  cpSync(node, copy, { dereference: true });
+  cpSync(realpathSync(node), copy);
   await copyLibraries(prefix, node);
   return copy;
 }
 
 export async function copyLibraries(prefix: string, node: string): Promise<void> {
   for (const library of await ownLibraries(node)) {
-    cpSync(library, join(prefix, 'lib', basename(library)), { dereference: true });
+    cpSync(realpathSync(library), join(prefix, 'lib', basename(library)));
   }
 }

@@ -37,7 +37,7 @@ async function addNode(root: string) {
   const settings = [`registry=${registry}`, `cache=${REGISTRY_CACHE}`, 'prefer-offline=true', 'update-notifier=false'];
   const authorities = [cafile, process.env.NODE_EXTRA_CA_CERTS].find((file) => file && existsSync(file));
   if (authorities) {
-    cpSync(authorities, join(prefix, 'etc/authorities.pem'), { dereference: true });
+    cpSync(realpathSync(authorities), join(prefix, 'etc/authorities.pem'));
     settings.push('cafile=/usr/local/etc/authorities.pem');
   }
   writeFileSync(join(prefix, 'etc/npmrc'), settings.join('\n'));
