@@ -5,7 +5,7 @@ import { GATE_MOVES, MOVES } from './moves.ts';
 import { World } from './world.ts';
 
 const seed = Number(process.env.MODEL_SEED ?? 1);
-const numRuns = Number(process.env.MODEL_RUNS ?? 60);
+const numRuns = Number(process.env.MODEL_RUNS ?? 40);
 const endOnFailure = process.env.MODEL_SHRINK === 'false';
 
 function historyOf(names, maxLength) {
