@@ -8,7 +8,7 @@ import { restrictedUser } from './operator/written-domain.ts';
 const DRIVER = 'gpu.example.com';
 const SET = '/apis/apps/v1/namespaces/default/daemonsets';
 const PODS = '/api/v1/namespaces/default/pods';
-const GATE = ['wait', '--daemonset', 'plugin', '--driver', DRIVER];
+const WAIT = ['wait', '--daemonset', 'plugin', '--driver', DRIVER];
 const USABLE = Array.from({ length: 500 }, (_, at) => `node-${String(at).padStart(3, '0')}`);
 const LAST = USABLE.at(-1);
 const labels = { app: 'plugin' };
@@ -54,11 +54,11 @@ const report = (observedGeneration, desiredNumberScheduled, updatedNumberSchedul
   plane.request('PATCH', `${SET}/plugin/status`, {
     status: { observedGeneration, desiredNumberScheduled, updatedNumberScheduled },
   });
-const look = (code, args = GATE, kubeconfig = plane.kubeconfig) => json(kubeconfig, [...args, '--timeout', '0'], code);
+const look = (code, args = WAIT, kubeconfig = plane.kubeconfig) => json(kubeconfig, [...args, '--timeout', '0'], code);
 const missing = async (args) => findings((await look(1, args)).missing);
 
-test('the gate stays shut at each stage of a rollout to 500 nodes, and opens at its end', async (t) => {
-  const wait = start(plane.kubeconfig, GATE);
+test('wait does not pass at any stage of a rollout to 500 nodes, and passes at its end', async (t) => {
+  const wait = start(plane.kubeconfig, WAIT);
   const stage = (name, body) =>
     t.test(name, async () => {
       await body();
@@ -129,9 +129,9 @@ test('the gate stays shut at each stage of a rollout to 500 nodes, and opens at 
       'stderr',
       /499 nodes Ready, 500 expected \(the number of usable nodes\).*node-499 \(NodeNotReady/,
     );
-    const { stdout } = await start(plane.kubeconfig, [...GATE, '--timeout', '0']).exits(1);
+    const { stdout } = await start(plane.kubeconfig, [...WAIT, '--timeout', '0']).exits(1);
     assert.match(stdout, /node-499 +NodeNotReady +the node has the taint node.kubernetes.io\/unreachable; no pod/);
-    assert.deepEqual((await look(0, [...GATE, '--nodes', '499'])).expected, { count: 499, source: '--nodes' });
+    assert.deepEqual((await look(0, [...WAIT, '--nodes', '499'])).expected, { count: 499, source: '--nodes' });
   });
 
   await stage("the last node has only another driver's slice", async () => {
@@ -169,22 +169,22 @@ test('the gate stays shut at each stage of a rollout to 500 nodes, and opens at 
     'DaemonSet default/plugin is ready: 500 nodes Ready, 500 expected (the number of usable nodes)',
   );
 
-  await t.test('a second page that cannot be read shuts the gate, and an older slice API does not', async () => {
+  await t.test('a second page that cannot be read holds the wait, and an older slice API does not', async () => {
     const relay = await startRelay(plane);
     t.after(relay.stop);
     relay.rule = (url) => (/nodes\?.*continue=/.test(url) ? 500 : undefined);
-    assert.deepEqual(findings((await look(1, GATE, relay.kubeconfig)).missing), ['- Unreadable']);
+    assert.deepEqual(findings((await look(1, WAIT, relay.kubeconfig)).missing), ['- Unreadable']);
     relay.rule = (url) => (url.startsWith('/apis/resource.k8s.io/v1/') ? 404 : undefined);
-    assert.equal((await look(0, GATE, relay.kubeconfig)).readyNodes, 500);
+    assert.equal((await look(0, WAIT, relay.kubeconfig)).readyNodes, 500);
   });
 
   await t.test('the documented permissions are enough, and a missing one is named', async () => {
-    const user = await restrictedUser(plane, 'gate', [
+    const user = await restrictedUser(plane, 'waiter', [
       ['daemonsets', 'default'],
       ['pods', 'default'],
       ['nodes', ''],
     ]);
     await start(user, ['wait', '--daemonset', 'plugin']).exits(0);
-    assert.match((await start(user, GATE).exits(2)).stderr, /cannot read resourceslices: HTTP 403/);
+    assert.match((await start(user, WAIT).exits(2)).stderr, /cannot read resourceslices: HTTP 403/);
   });
 });
