@@ -1,4 +1,4 @@
-import { chmodSync, cpSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { chmodSync, cpSync, mkdirSync, readFileSync, realpathSync, symlinkSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import type { Runtime } from './runtime.ts';
 
@@ -15,7 +15,7 @@ export function writeTree(root: string, project: string, runtime: Runtime): void
   cpSync(runtime.binary, join(root, 'runtime/node'));
   chmodSync(join(root, 'runtime/node'), 0o755);
   for (const library of runtime.libraries) {
-    cpSync(library, join(root, 'lib', basename(library)), { dereference: true });
+    cpSync(realpathSync(library), join(root, 'lib', basename(library)));
   }
   writeFileSync(join(root, 'runtime/LICENSE'), readFileSync(runtime.licence));
   const sbom = join(root, 'dist/sbom.cdx.json');
