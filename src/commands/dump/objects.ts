@@ -1,15 +1,8 @@
 import type { CoreV1Event } from '@kubernetes/client-node';
-import { DAEMONSET_LABEL, DOMAIN_LABEL } from '../../cluster/core/entry.ts';
+import { DAEMONSET_LABEL, DOMAIN_LABEL, NVIDIA_API, type ComputeDomainClique } from '../../cluster/core/entry.ts';
 import { ApiError, type KubeClient } from '../../kube/client.ts';
 import { listAll, type Selection } from '../../kube/list.ts';
-import {
-  NVIDIA_API,
-  resourcePath,
-  type ComputeDomainClique,
-  type KubeObject,
-  type Pod,
-  type Wire,
-} from '../../kube/objects.ts';
+import { resourcePath, type KubeObject, type Pod, type Wire } from '../../kube/objects.ts';
 import type { DomainFacts } from '../../domain/read-domains.ts';
 import { compareText } from '../../text/grouping.ts';
 import { formatSize, MIB } from '../../text/limits.ts';
