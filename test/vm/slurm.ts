@@ -65,6 +65,7 @@ function tray(guest: Shell, number: number) {
       mount -t overlay -o lowerdir=/srv/debian,upperdir=/srv/${name}/upper,workdir=/srv/${name}/work overlay ${root}
       printf '%032d\\n' ${number} >${root}/etc/machine-id
       echo ${name} >${root}/etc/hostname
+      printf '[Service]\\nExecStart=/bin/sleep infinity\\n' >${root}/usr/lib/systemd/system/nvidia-imex.service
       systemctl --root ${root} disable slurmctld slurmd getty@.service
       systemctl --root ${root} mask ${UNUSED_UNITS}
       echo '${settings}' >/etc/systemd/nspawn/${name}.nspawn
@@ -160,7 +161,7 @@ export function slurmSteps(guest: Shell) {
   test("Slurm: a job's own domain is UP to the site's tools and to rack, beside a node with only the scripts", async () => {
     const job = await start('-N3');
     await assertDomain(job);
-    await first.run(`systemctl is-active nvidia-imex; [ "$(cat ${NODES_FILE})" = '${ADDRESSES}' ]`);
+    await first.until(`systemctl is-active nvidia-imex; [ "$(cat ${NODES_FILE})" = '${ADDRESSES}' ]`);
     assert.equal(JSON.parse(await first.run('nvidia-imex-ctl -N -j')).status, 'UP');
     const { output } = await first.attempt(`${UNIT} rack --job ${job}`);
     assert.match(output, new RegExp(`1 problem:\n  cpu-1 cannot be asked[^]*\ntray-2 +mixed +IMEXReady +1/1 +${job} `));
