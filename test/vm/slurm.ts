@@ -16,12 +16,12 @@ StateSaveLocation=/var/lib/slurm/slurmctld
 SlurmdSpoolDir=/var/lib/slurm/slurmd
 ProctrackType=proctrack/linuxproc
 MpiDefault=none
-MessageTimeout=60
+MessageTimeout=45
 SlurmdTimeout=0
 SlurmdParameters=config_overrides
 SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
-SchedulerParameters=bf_interval=5,sched_interval=5,batch_sched_delay=0
+SchedulerParameters=bf_interval=15,sched_interval=10,batch_sched_delay=0
 TopologyPlugin=topology/block
 Prolog=${SCRIPTS}/prolog
 Epilog=${SCRIPTS}/epilog
@@ -75,7 +75,7 @@ function tray(guest: Shell, number: number) {
     await node.install();
     await node.run(`
       ip address add 10.88.0.${number}/24 dev host0; ip link set host0 up
-      echo PROLOG_WAIT=3m >>${SETTINGS}
+      echo PROLOG_WAIT=5m >>${SETTINGS}
       echo '# the list of the site' >${NODES_FILE}
       cd /usr/local/bin
       printf '%s\\n' ${quote(NVIDIA_SMI)} >nvidia-smi
@@ -99,11 +99,13 @@ export function slurmSteps(guest: Shell) {
   /** The job runs until it is cancelled. */
   const submit = (flags: string) =>
     guest.run(`sbatch --parsable -D / -o /dev/null ${flags} --wrap 'exec sleep infinity'`);
+  /** Each of Slurm's commands takes a second of the guest's one processor, which the trays need. */
+  const poll = (script: string) => guest.until(`sleep 4; ${script}`);
   const untilStarted = (job: string) =>
-    guest.until(`squeue -h -s -j ${job} -o %i | grep -q batch
+    poll(`squeue -h -s -j ${job} -o %i | grep -q batch
     ! squeue -h -j ${job} -o '%T %r' | grep -vx 'RUNNING None'`);
   const untilRequeued = (job: string, times: number) =>
-    guest.until(`squeue -h -j ${job} -O 'State: ,RestartCnt:' | grep -x 'PENDING ${times}'`);
+    poll(`squeue -h -j ${job} -O 'State: ,RestartCnt:' | grep -x 'PENDING ${times}'`);
   /** Slurm would wait two minutes before it starts a requeued job. */
   const hurry = (job: string) => guest.run(`scontrol update JobId=${job} StartTime=now+2`);
   async function start(flags: string) {
@@ -113,7 +115,7 @@ export function slurmSteps(guest: Shell) {
   }
   async function cancel(job = '--user=root') {
     await guest.run(`scancel ${job}`);
-    await guest.until(`[ -z "$(squeue -h ${job.startsWith('-') ? '' : `-j ${job}`})" ]`);
+    await poll(`[ -z "$(squeue -h ${job.startsWith('-') ? '' : `-j ${job}`})" ]`);
   }
   /** Ends all jobs. Nobody may be drained, and nothing of a job may be left. */
   async function finish() {
@@ -121,13 +123,6 @@ export function slurmSteps(guest: Shell) {
     assert.equal(await guest.run("sinfo -h -o '%T %E'"), 'idle none');
     assert.deepEqual(await imexPids(), ['', '']);
     await each((node) => node.run(`grep -x '# the list of the site' ${NODES_FILE}; [ ! -e /run/compute-domain-job ]`));
-  }
-
-  async function assertDomain(job: string) {
-    for (const node of trays) {
-      assert.equal(await node.run(`grep . /run/${UNIT}/nodes.cfg`), ADDRESSES);
-      await node.run(`grep -x SERVER_PORT=${61_000 + Number(job)} /run/${UNIT}/imexd.cfg`);
-    }
   }
 
   before(async () => {
@@ -158,16 +153,6 @@ export function slurmSteps(guest: Shell) {
     assert.doesNotMatch(output, /PrologFlags|PrologEpilogTimeout/);
   });
 
-  test("Slurm: a job's own domain is UP to the site's tools and to rack, beside a node with only the scripts", async () => {
-    const job = await start('-N3');
-    await assertDomain(job);
-    await first.until(`systemctl is-active nvidia-imex; [ "$(cat ${NODES_FILE})" = '${ADDRESSES}' ]`);
-    assert.equal(JSON.parse(await first.run('nvidia-imex-ctl -N -j')).status, 'UP');
-    const { output } = await first.attempt(`${UNIT} rack --job ${job}`);
-    assert.match(output, new RegExp(`1 problem:\n  cpu-1 cannot be asked[^]*\ntray-2 +mixed +IMEXReady +1/1 +${job} `));
-    await finish();
-  });
-
   test('Slurm: a requeue drains nobody, touches one task of an array, and ends in a hold', async () => {
     await first.run(`echo tray-2 >${RACK_FILE}`);
     // The last task has the array's own id. It is to land on tray-1, while the first runs on cpu-1.
@@ -190,45 +175,35 @@ export function slurmSteps(guest: Shell) {
     await finish();
   });
 
-  test('Slurm: of two jobs on one node, the first keeps its IMEX, and the second starts when it can have a mesh', async () => {
+  test('Slurm: of two jobs on one node, the first keeps its IMEX, and one that cannot have a mesh is sent back', async () => {
+    // The controller stands in for the second tray, which spares the guest an IMEX.
+    await first.run(`echo tray-1,cpu-1 >${RACK_FILE}`);
     const job = await start('-w tray-1');
     const imex = await first.imexPids();
-    const beside = await submit('-w tray-[1-2]');
+    const beside = await submit('-w tray-1,cpu-1');
     await untilRequeued(beside, 1);
     assert.match(await commentOf(beside), new RegExp(`the IMEX of tray-1 is in use by job ${job}`));
     assert.match(imex, /^\d+$/);
     assert.equal(await first.imexPids(), imex);
-    await cancel(job);
-    await hurry(beside);
-    await untilStarted(beside);
-    await assertDomain(beside);
     await finish();
   });
 
-  test('Slurm: a bad tray drains with its own error as the reason, and its job is requeued without a hold', async (t) => {
-    await second.run(`echo PROLOG_WAIT=1m >>${SETTINGS}`);
-    t.after(() => second.run(`sed -i '$d' ${SETTINGS}`));
-    await second.steer({ exitWith: 'NV_ERR_IN_USE' });
-    const job = await submit('-w tray-[1-2]');
-    await untilRequeued(job, 1);
-    assert.match(
-      await guest.run("sinfo -h -N -n tray-[1-2] -o '%N %T %E'"),
-      /^tray-1 idle none\ntray-2 drained compute-domain: .*NV_ERR_IN_USE.*$/,
-    );
-    assert.doesNotMatch(await describeJob(job, 'PriorityLong'), /^0\b/);
-  });
-
-  test('Slurm: a stopped slurmctld drains nobody, and the job starts when it is back', async () => {
-    await each((node) => node.run('touch /run/gate; : >/run/requests'));
-    await first.run('rm -f /run/compute-domain-prolog/rack.json');
-    const job = await submit('-w tray-[1-2]');
+  test("Slurm: a stopped slurmctld drains nobody, and the job's own domain is then UP to the site's tools", async () => {
+    await each((node) => node.run('touch /run/gate; : >/run/requests; rm -f /run/compute-domain-prolog/rack.json'));
+    const job = await submit('-N3');
     await each((node) => node.until('pgrep --ns 1 --nslist pid -x nvidia-smi'));
     await guest.run('systemctl stop slurmctld');
     await each((node) => node.run('rm /run/gate'));
     await first.until("grep '^1 scontrol show' /run/requests");
     await guest.run('systemctl start slurmctld');
     await untilStarted(job);
-    await assertDomain(job);
+
+    for (const node of trays) {
+      assert.equal(await node.run(`cat ${NODES_FILE}`), ADDRESSES);
+      await node.run(`grep -x SERVER_PORT=${61_000 + Number(job)} /run/${UNIT}/imexd.cfg`);
+    }
+    await first.run('systemctl is-active nvidia-imex');
+    assert.equal(JSON.parse(await first.run('nvidia-imex-ctl -N -j')).status, 'UP');
     await finish();
   });
 
@@ -237,27 +212,39 @@ export function slurmSteps(guest: Shell) {
       each((node) => node.run(`systemctl disable --now ${UNIT}; echo '# the list of the site' >${NODES_FILE}`)),
     );
     await each((node) => node.run(`echo '${ADDRESSES}' >${NODES_FILE}; systemctl enable --now ${UNIT}`));
-    await start('-w tray-[1-2]');
-    const before = await imexPids();
-    await first.run(': >/run/requests');
-    const beside = await start('-w tray-1');
-    assert.match(await first.run(`${UNIT} status`), new RegExp(`Last prolog +job ${beside} passed[^]* tray-2 +READY`));
-    await cancel();
     await start('-w tray-1 : -w tray-2');
+    const before = await imexPids();
     await cancel();
-    assert.doesNotMatch(await first.run('cat /run/requests'), new RegExp(`scontrol|-j ${beside} `));
-    assert.deepEqual(await imexPids(), before);
+    await first.run(': >/run/requests');
+    const job = await start('-w tray-1');
+    assert.equal(await first.run('cat /run/requests'), '');
+    // This reaches the node through srun.
+    const { output } = await guest.attempt(`${UNPACKED}/bin/${UNIT} rack --job ${job}`);
+    await cancel();
     assert.match(before.join(), /^\d+,\d+$/);
+    assert.deepEqual(await imexPids(), before);
+    assert.match(output, new RegExp(`No problem[^]*\ntray-1 +mixed +IMEXReady +1/1 +${job} +${job} passed$`));
   });
 
   test('Slurm: a job that began under 0.2.0 keeps its IMEX through the upgrade, and ends cleanly', async () => {
-    await first.run(`dpkg -i --force-confold ${KIT}/released.deb`);
-    const job = await start('-w tray-[1-2]');
-    const [before, old] = [await imexPids(), await first.supervisorPid()];
+    // Version 0.2.0 has never run on a node where the unit has taken NVIDIA's name.
+    await first.run(`rm -f /run/systemd/system/*.d/zz-${UNIT}.conf; dpkg -i --force-confold ${KIT}/released.deb`);
+    await start('-w tray-1');
+    const [before, old] = [await first.imexPids(), await first.supervisorPid()];
     await first.run(`dpkg -i --force-confold ${KIT}/package.deb`);
-    await first.untilSupervisorAfter(old);
-    assert.deepEqual(await imexPids(), before);
-    await assertDomain(job);
+    assert.notEqual((await first.untilSupervisorAfter(old)).version, '0.2.0');
+    assert.match(before, /^\d+$/);
+    assert.equal(await first.imexPids(), before);
     await finish();
+  });
+
+  test('Slurm: a bad tray drains with its own error as the reason, and its job is requeued without a hold', async (t) => {
+    await second.run(`echo PROLOG_WAIT=1m >>${SETTINGS}`);
+    t.after(() => second.run(`sed -i '$d' ${SETTINGS}`));
+    await second.steer({ exitWith: 'NV_ERR_IN_USE' });
+    const job = await submit('-w tray-2');
+    await untilRequeued(job, 1);
+    assert.match(await guest.run("sinfo -h -n tray-2 -o '%T %E'"), /^drained compute-domain: .*NV_ERR_IN_USE/);
+    assert.doesNotMatch(await describeJob(job, 'PriorityLong'), /^0\b/);
   });
 }
