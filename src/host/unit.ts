@@ -64,6 +64,9 @@ export function answersToNvidiasName(): boolean {
 /** Ends the IMEX of NVIDIA's unit, and makes that unit stand for ours until the next boot. Ours must be up or starting. */
 export async function takeNvidiasName(): Promise<void> {
   if (answersToNvidiasName()) return;
+  // A site's copy of the unit of 0.2.0 conflicts with NVIDIA's, so starting that one would end IMEX.
+  const { stdout: conflicts } = await systemctl('show', '--property=Conflicts', UNIT);
+  if (conflicts.includes(NVIDIA_UNIT)) return;
   replaceFile(dropInOf(UNIT), OWN_DROP_IN);
   replaceFile(dropInOf(NVIDIA_UNIT), NVIDIA_DROP_IN);
   await systemctl('daemon-reload');

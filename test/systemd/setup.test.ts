@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { appendFileSync, mkdirSync, rmSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import { appendFileSync, existsSync, mkdirSync, rmSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { describe, test } from 'node:test';
 import { claimAddress } from '../../sim/host/claims.ts';
 import { PlainHost } from '../cluster/plain-host/host.ts';
@@ -72,6 +72,16 @@ describe('check-setup', { concurrency: 3 }, () => {
     host.set('PEER_SCOPE=rack-7');
     assert.match((await host.command('check-setup')).stdout, /systemctl reload.*\n.*will get slot names .* splits/);
   });
+});
+
+test("NVIDIA's unit is left alone while a site's old copy of ours conflicts with it", async (t) => {
+  const host = await soundHost(t);
+  const takesNameWith = async (conflicts) => {
+    host.program('systemctl', `echo Conflicts=${conflicts}`);
+    await host.command('prepare-service');
+    return existsSync(host.path('run/systemd/system/nvidia-imex.service.d'));
+  };
+  assert.deepEqual([await takesNameWith('nvidia-imex.service'), await takesNameWith('shutdown.target')], [false, true]);
 });
 
 test('the unit gets the settings in a form that systemd reads as they were meant', async (t) => {
