@@ -55,13 +55,19 @@ export async function startKubeletCluster() {
   ];
   for (const object of DEVICE_CLASSES) await plane.request('POST', '/apis/resource.k8s.io/v1/deviceclasses', object);
   const controller = new DriverController(cluster);
-  const nodes = await bootNodes(plane, { disk, kubelet, images, relayPort });
+  const nodes = [];
 
   async function stop() {
     controller.stop();
     for (const node of nodes) node.powerOff();
     await Promise.all(programs.map((program) => program.kill()));
     await cluster.stop();
+  }
+  try {
+    nodes.push(...(await bootNodes(plane, { disk, kubelet, images, relayPort })));
+  } catch (error) {
+    await stop();
+    throw error;
   }
   return { cluster, plane, nodes, controller, stop };
 }
