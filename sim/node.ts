@@ -13,7 +13,8 @@ export async function shippedNode(): Promise<string> {
     mkdirSync(CACHE, { recursive: true });
     const scratch = mkdtempSync(`${home}.partial-`);
     try {
-      await fromCondaForge(`nodejs=${NODE_MAJOR}`, 'node')(scratch);
+      // Its OpenSSL then reads /etc/ssl. Under another user, it could not start with its config in this user's cache.
+      await fromCondaForge(`nodejs=${NODE_MAJOR}`, 'node', ['--relocate-prefix', '/etc'])(scratch);
       if (!existsSync(home)) renameSync(join(scratch, 'prefix'), home);
     } catch (cause) {
       throw new Error(`This needs Node ${NODE_MAJOR}: run it under that Node, or put micromamba on PATH`, { cause });

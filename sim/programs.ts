@@ -37,10 +37,10 @@ export async function findProgram(name: string, wanted: Wanted): Promise<string>
 }
 
 /** A `fetchInto` for a program that needs no other file of its package. */
-export function fromCondaForge(spec: string, program: string): Wanted['fetchInto'] {
+export function fromCondaForge(spec: string, program: string, flags: string[] = []): Wanted['fetchInto'] {
   return async (scratch) => {
     const create = ['create', '--yes', '--quiet', '--override-channels', '--channel', 'conda-forge'];
-    await execa('micromamba', [...create, '--prefix', join(scratch, 'prefix'), spec]);
+    await execa('micromamba', [...create, ...flags, '--prefix', join(scratch, 'prefix'), spec]);
     return join(scratch, 'prefix/bin', program);
   };
 }
