@@ -227,8 +227,7 @@ export function slurmSteps(guest: Shell) {
   });
 
   test('Slurm: a job that began under 0.2.0 keeps its IMEX through the upgrade, and ends cleanly', async () => {
-    // Version 0.2.0 has never run on a node where the unit has taken NVIDIA's name.
-    await first.run(`rm -f /run/systemd/system/*.d/zz-${UNIT}.conf; dpkg -i --force-confold ${KIT}/released.deb`);
+    await first.run(`dpkg -i --force-confold ${KIT}/released.deb`);
     await start('-w tray-1');
     const [before, old] = [await first.imexPids(), await first.supervisorPid()];
     await first.run(`dpkg -i --force-confold ${KIT}/package.deb`);
