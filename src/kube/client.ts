@@ -18,11 +18,21 @@ export interface ClientLimits {
   replyBytes: number;
   /** The memory for what is kept of one list. */
   listBytes: number;
+  /** V8's flags for once much has been read. Without them, garbage would take more memory than the limits allow. */
+  heapFlags: string;
 }
 
-const DEFAULT_LIMITS: ClientLimits = { replyBytes: 8 * MIB, listBytes: 96 * MIB };
+const DEFAULT_LIMITS: ClientLimits = {
+  replyBytes: 8 * MIB,
+  listBytes: 96 * MIB,
+  heapFlags: '--heap-growing-percent=25',
+};
 /** For a program that runs for months and shares its memory limit with another. */
-export const SMALL_LIMITS: ClientLimits = { replyBytes: 2 * MIB, listBytes: 16 * MIB };
+export const SMALL_LIMITS: ClientLimits = {
+  replyBytes: 2 * MIB,
+  listBytes: 16 * MIB,
+  heapFlags: '--heap-growing-percent=25 --optimize-for-size --semi-space-growth-factor=1',
+};
 /** Kubernetes objects have more bytes of JSON than this for each value. */
 const BYTES_PER_VALUE = 16;
 /** A program that has parsed this much JSON needs `collectGarbageEarly`. */
@@ -291,13 +301,12 @@ let parsedBytes = 0;
 
 /**
  * Little is kept of a reply, but V8 lets the heap grow fourfold before it frees the rest, which would undo the limits.
- * The flag is not set at the start, because Node cannot use its code cache once a flag has changed.
+ * The flags are not set at the start, because Node cannot use its code cache once a flag has changed.
  */
-function collectGarbageEarly(moreBytes: number): void {
+function collectGarbageEarly(moreBytes: number, heapFlags: string): void {
   if (parsedBytes > HEAVY_READING_BYTES) return;
   parsedBytes += moreBytes;
-  if (parsedBytes > HEAVY_READING_BYTES)
-    process.getBuiltinModule('node:v8').setFlagsFromString('--heap-growing-percent=25');
+  if (parsedBytes > HEAVY_READING_BYTES) process.getBuiltinModule('node:v8').setFlagsFromString(heapFlags);
 }
 
 /** Reads until the body ends or passes `maxBytes`. A body that only trickles fails at the deadline. */
@@ -319,8 +328,8 @@ async function readBody(
 }
 
 /** A tenant can nest a value of their own at will, so such a value is cut, and the objects beside it are still read. */
-export function parseReply<T>(text: string, what: string, { replyBytes }: ClientLimits): T {
-  collectGarbageEarly(text.length);
+export function parseReply<T>(text: string, what: string, { replyBytes, heapFlags }: ClientLimits): T {
+  collectGarbageEarly(text.length, heapFlags);
   try {
     const reply = parseJson(text, what, {
       maxLength: replyBytes,

@@ -64,7 +64,8 @@ export function memoryOf(value: unknown, limit: number): number {
   let bytes = 0;
   while (waiting.length > 0 && bytes <= limit) {
     const next = waiting.pop();
-    if (typeof next === 'string') bytes += BYTES_PER_VALUE + next.length;
+    // V8 takes two bytes for each character of a string that is not all Latin-1.
+    if (typeof next === 'string') bytes += BYTES_PER_VALUE + next.length * (/[\u0100-\uffff]/.test(next) ? 2 : 1);
     if (typeof next !== 'object' || next === null) continue;
     bytes += BYTES_PER_OBJECT;
     const isList = Symbol.iterator in next;
