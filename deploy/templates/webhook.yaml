@@ -60,6 +60,7 @@ spec:
           readinessProbe:
             tcpSocket: { port: https }
             periodSeconds: 2
+            timeoutSeconds: 5
           # Requests still arrive for a moment after the pod is deleted.
           lifecycle:
             preStop:

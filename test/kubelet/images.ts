@@ -73,8 +73,6 @@ export async function imageArchive() {
   symlinkSync(join(base, 'root.tar'), join(folder, 'root.tar'));
 
   const config = JSON.parse(readFileSync(join(base, 'config.json'), 'utf8'));
-  // conda-forge's libcrypto, which comes with the test's Node, would look in the folder that it was installed in.
-  config.Env.push('OPENSSL_CONF=/etc/ssl/openssl.cnf');
   const manifest = [
     { RepoTags: [IMAGES.current, IMAGES.next], Layers: ['root.tar', 'current.tar'], config },
     { RepoTags: [IMAGES.lastRelease], Layers: ['root.tar', 'release.tar'], config },
