@@ -3,7 +3,7 @@ import type { execa, Options } from 'execa';
 import type { Layout } from './core/layout.ts';
 import { inspectProcess, isAlive, runStateOf, type ProcessId } from './proc.ts';
 import { behindWrapper, startVariables } from './identify.ts';
-import { CHILD_OPTIONS, whyNotStarted } from './programs.ts';
+import { CHILD_OPTIONS, requireSpareDescriptors, whyNotStarted } from './programs.ts';
 
 /** A process that is not our child sends no SIGCHLD. */
 const ADOPTED_POLL_MS = 250;
@@ -26,6 +26,7 @@ export function spawnImex(
   { layout, config }: { layout: Layout; config: string },
   output: number | 'ignore',
 ): ImexProcess {
+  requireSpareDescriptors();
   const startedAt = new Date().toISOString();
   const child = run(file, args, {
     ...CHILD_OPTIONS,

@@ -1,3 +1,4 @@
+import { closeSync, openSync } from 'node:fs';
 import { join } from 'node:path';
 
 export const IMEX = 'nvidia-imex';
@@ -14,6 +15,19 @@ const CHILD_ENVIRONMENT: Readonly<Record<string, string | undefined>> = {
 
 /** For execa. It enters the working folder by its path, and ours may be gone or closed to this user. */
 export const CHILD_OPTIONS = { cwd: '/', env: CHILD_ENVIRONMENT, extendEnv: false, reject: false } as const;
+
+/** A spawn with two pipes takes six descriptors for a moment. */
+const DESCRIPTORS_FOR_SPAWN = 8;
+
+/** Call this just before execa. If a spawn runs out of descriptors, execa leaves an error event unhandled. */
+export function requireSpareDescriptors(): void {
+  const opened: number[] = [];
+  try {
+    while (opened.length < DESCRIPTORS_FOR_SPAWN) opened.push(openSync('/', 'r'));
+  } finally {
+    for (const descriptor of opened) closeSync(descriptor);
+  }
+}
 
 /** Completes the sentence "<program> ...". */
 export function whyNotStarted(code: string | undefined): string {

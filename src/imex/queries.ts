@@ -12,7 +12,7 @@ import {
 } from './core/answers.ts';
 import { MAX_MATRIX_BYTES } from './core/matrix.ts';
 import { withSlotNames } from './private-hosts.ts';
-import { CHILD_OPTIONS, IMEX_CTL, whyNotStarted } from './programs.ts';
+import { CHILD_OPTIONS, IMEX_CTL, requireSpareDescriptors, whyNotStarted } from './programs.ts';
 
 const MAX_STATE_BYTES = 2 ** 20;
 
@@ -120,6 +120,7 @@ class Call {
   async run([file, args]: Command, settle: (ending: Exit | Failure) => void): Promise<void> {
     const { execa } = await import('execa');
     if (this.#isEnded) return;
+    requireSpareDescriptors();
     // execa would copy all of a buffered output into its error message, line by line.
     const child = execa(file, args, { ...CHILD_OPTIONS, stdin: 'ignore', buffer: false, detached: true });
     const collect = (stream: Readable | null): Buffer[] => {

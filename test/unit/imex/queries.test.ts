@@ -1,7 +1,8 @@
 import assert from 'node:assert/strict';
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { closeSync, existsSync, openSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, test } from 'node:test';
+import { execa } from 'execa';
 import { isAlive } from '../../../sim/host/processes.ts';
 import { temporaryFolder } from '../../../sim/host/reaper.ts';
 import { until } from '../../../sim/until.ts';
@@ -103,4 +104,27 @@ test('the matrix of 288 slots is read', async () => {
   const { ctl, path } = command('cat "$2.json"');
   writeFileSync(`${path}.json`, JSON.stringify({ nodes }));
   assert.equal((await ctl.matrix(60_000)).matrix.rows[287].connections[0], 'NEVER_CONNECTED');
+});
+
+test('with any number of descriptors left, a query is answered or names the shortage', async (t) => {
+  const { ctl } = command('echo READY');
+  await ctl.state(60_000);
+  const [, usual] = /^Max open files +(\w+)/m.exec(readFileSync('/proc/self/limits', 'utf8'));
+  const limit = (soft) => execa('prlimit', [`--pid=${process.pid}`, `--nofile=${soft}:`]);
+  const held = [];
+  t.after(() => {
+    for (const descriptor of held) closeSync(descriptor);
+    return limit(usual);
+  });
+  await limit(200);
+  assert.throws(() => {
+    for (;;) held.push(openSync('/', 'r'));
+  }, /EMFILE/);
+  const results = [];
+  for (let spare = 0; spare < 12; spare++) {
+    const { state, kind, detail } = await ctl.state(60_000);
+    results.push(state ?? `${kind} ${/EMFILE/.exec(detail)}`);
+    closeSync(held.pop());
+  }
+  assert.deepEqual([...new Set(results)], ['unasked EMFILE', 'READY']);
 });
