@@ -1,5 +1,5 @@
 // Runs a host's own programs: its resolver, and those of systemd and Slurm.
-import { closeSync, openSync } from 'node:fs';
+import { requireSpareDescriptors } from '../imex/programs.ts';
 import { peerAddress } from '../text/address.ts';
 import { formatSize, MIB } from '../text/limits.ts';
 import { messageOf, shortened } from '../text/printable.ts';
@@ -34,8 +34,7 @@ export async function runProgram(
   try {
     // Loading execa at the start would delay the join of every pod.
     const { execa } = await import('execa');
-    // When we are out of descriptors, execa leaves an error unhandled. So fail before it is called.
-    closeSync(openSync('/', 'r'));
+    requireSpareDescriptors();
     const options = { cwd: '/', stdin: 'ignore', killSignal: 'SIGKILL', reject: false } as const;
     const result = await execa(program, args, { ...options, timeout, cancelSignal, maxBuffer });
     const { stdout = '', stderr = '', exitCode, code, signal, timedOut } = result;
