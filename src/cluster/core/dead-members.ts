@@ -27,6 +27,8 @@ export class DeadMembers {
   #suspects = new Map<string, Suspect>();
   #witnesses: string[] = [];
   #rank = 0;
+  /** Declarations that may have been applied although the answer says otherwise, as when one was sent twice. */
+  #unsure: SuspicionWrite[] = [];
 
   constructor(rules: MembershipRules) {
     this.#rules = rules;
@@ -55,6 +57,17 @@ export class DeadMembers {
       suspect.observe(entry, pod, inContact, now);
       this.#suspects.set(entry.node, suspect);
     }
+  }
+
+  /** Tells of each declaration of ours that the pods show to have been applied after all. */
+  takeLateNotices(): Action[] {
+    const current = this.#unsure.flatMap((write) => {
+      const { suspicion } = this.#suspects.get(write.pod.node) ?? {};
+      return suspicion && suspicion.id === write.suspicion?.id ? [{ write, dead: suspicion.dead }] : [];
+    });
+    this.#unsure = current.filter(({ dead }) => !dead).map(({ write }) => write);
+    const notices = current.flatMap(({ write, dead }) => (dead && noticeOf(write, this.#rules.self.node)) || []);
+    return notices.map((notice) => ({ kind: 'notify', notice }));
   }
 
   beginProbes(clock: Clock): Probe[] {
@@ -99,6 +112,10 @@ export class DeadMembers {
     const applied = outcome.kind === 'applied';
     const suspect = this.#suspects.get(write.pod.node);
     if (suspect?.pod?.uid === write.pod.uid) suspect.settle(write, applied, sentAt, now);
+    if (write.kind === 'declare') {
+      this.#unsure = this.#unsure.filter(({ pod }) => pod.uid !== write.pod.uid);
+      if (outcome.kind === 'failed' || outcome.kind === 'conflict') this.#unsure.push(write);
+    }
     const notice = applied && noticeOf(write, this.#rules.self.node);
     if (notice) return [{ kind: 'notify', notice }];
     return outcome.kind === 'conflict' && failures === CONFLICTS_BEFORE_RELIST

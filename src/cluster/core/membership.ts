@@ -135,6 +135,7 @@ export class Membership {
     const moves = this.#known.moves(facts, running, clock);
     const actions = entry.observe(facts, moves, clock);
     this.#dead.observe(facts, entry.held, clock.now);
+    actions.push(...this.#dead.takeLateNotices());
     this.#replacement.observe(facts);
     this.#arrivals.observe(facts);
 

@@ -81,6 +81,16 @@ test('the timeout starts again after a failing watch, and after a write that the
   assert.equal(failing.next(), '107600 join 1 a');
 });
 
+test('a declaration is told once, also if its answer is lost or it was sent twice', () => {
+  for (const outcome of ['applied', 'failed', 'conflict']) {
+    const t = besideDead().see(...FULL);
+    t.onSuspicion = ({ kind, suspicion: written }) =>
+      kind === 'declare' ? t.setSuspicion('a', written) && outcome : 'applied';
+    t.next();
+    assert.deepEqual(t.notices, ['MemberSuspected', 'MemberDeclaredDead'], outcome);
+  }
+});
+
 test('a daemon that was frozen for the whole timeout has served one part of it', () => {
   const t = besideDead().see(...FULL);
   t.next(3000);
