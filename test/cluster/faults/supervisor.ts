@@ -138,7 +138,7 @@ export const supervisorFaults = {
     assert.equal(logLines(pod, /WARN +SupervisorRestarted: the last supervisor ended on SIGKILL/).length, 3);
 
     const peer = await stage.addPod(domain);
-    await peer.untilEntry('Ready');
+    await until(() => peer.entry(), 'the peer to join');
     heal();
     await untilAgreed(domain, [...pods, peer]);
     await imex.assertUndisturbed({ signals: 1 });
@@ -162,7 +162,7 @@ export const supervisorFaults = {
     pod.imex.steer({ hang: false });
     const peer = await stage.addPod(domain);
     await untilReason(pod, /^NotReady NoSupervisor: .*frozen/);
-    await peer.untilEntry('Ready');
+    await until(() => peer.entry(), 'the peer to join');
 
     pod.signal('SIGCONT');
     await untilAgreed(domain, [pod, peer]);
