@@ -85,8 +85,8 @@ export const identityFaults = {
   },
 
   async 'stale Ready: a member that is taken for dead and writes Ready again is left alone'(stage) {
-    const { domain, pod: witness } = await stage.form(1, { probePeriodMs: 1000 });
-    // Its peers try the usual port, and are refused.
+    const { domain, pod: witness } = await stage.form(1, { probePeriodMs: 1000, env: { MESH_GATE: 'false' } });
+    // Its peers try the usual port, and are refused. With the gate, it would never be Ready.
     const pod = await stage.addPod(domain, { env: { IMEX_SET: `SERVER_PORT=${domain.ports.peer + 1}` } });
     const dead = await stage.addPod(domain);
     await untilAgreed(domain, [witness, pod, dead]);
