@@ -152,7 +152,7 @@ export const apiFaults = {
     await untilSeen(proxy, isListWrite, 4, began);
     await assertServing(pod);
     assert.equal((await pod.entry()).status, 'NotReady');
-    assert.equal(logLines(pod, /APIUnavailable.*cannot be written/).length, 1);
+    assert.equal(logLines(pod, /APIUnavailable.*cannot be written: HTTP 500/).length, 1);
 
     heal();
     await pod.untilEntry('Ready');
