@@ -10,7 +10,7 @@ import { KIB } from '../text/limits.ts';
 import type { Log } from '../text/log.ts';
 import { messageOf, quoted } from '../text/printable.ts';
 import { readTextFileSync } from '../text/read-file.ts';
-import type { ChildRecord, SupervisorRecord } from './core/record.ts';
+import { usableChild, type ChildRecord, type SupervisorRecord } from './core/record.ts';
 import { readRecord } from './record-file.ts';
 import { runtimeFiles } from './runtime-files.ts';
 import { askSupervisor } from './socket.ts';
@@ -85,10 +85,7 @@ async function refuseSharedFolder(runtimeDir: string): Promise<void> {
 function describeOrphan(id: ProcessId, record: SupervisorRecord | undefined, configDir: string): Orphan {
   const { configPath, nodesPath } = imexFilePaths(configDir);
   const noted = record?.imex?.id.pid === id.pid && record.imex.id.startTime === id.startTime ? record.imex : undefined;
-  const child =
-    noted && [noted.child.layout, noted.child.startedWith].every((place) => hasPlace(id.pid, place))
-      ? noted.child
-      : undefined;
+  const child = noted && hasPlace(id.pid, noted.child.layout) ? usableChild(noted.child) : undefined;
   const configs = [noted?.config, readIfSound(configPath, MAX_CONFIG_BYTES)];
   return {
     id,

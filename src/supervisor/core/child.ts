@@ -71,7 +71,10 @@ export type Child =
 /** Stands for the start of a child that has another place than the wanted one. */
 export const NO_LAYOUT = { identity: '', nodes: [] };
 
-export function sameStart(before: Running['startedWith'], { identity, nodes }: Layout): boolean {
+export function sameStart(
+  before: Running['startedWith'],
+  { identity, nodes }: Pick<Layout, 'identity' | 'nodes'>,
+): boolean {
   return before?.identity === identity && (before.nodes === nodes || before.nodes.join() === nodes.join());
 }
 

@@ -1,7 +1,7 @@
 // What a supervisor notes for the next one, so that it can take IMEX over before it has read the members.
 import type { Layout } from '../../imex/core/layout.ts';
 import { canonicalAddress } from '../../text/address.ts';
-import { answerOf, NO_LAYOUT, started, type Running } from './child.ts';
+import { answerOf, NO_LAYOUT, sameStart, started, type Running } from './child.ts';
 import { NO_CONNECTIONS } from './connections.ts';
 import { REASONS } from './health.ts';
 import { SIGNAL_REASONS, type Count, type SignalReason } from './measurement.ts';
@@ -58,6 +58,11 @@ export function recordOf({ child, files, foreign }: Supervision, now: number): C
 export function remembered(view: NodeView): Remembered {
   const { reason, since, secondsToReady, history, lastSignal, child, supervisorRestarts } = view;
   return { reason, since, secondsToReady, history, lastSignal, child, supervisorRestarts };
+}
+
+/** A record whose layout is not the one that IMEX started with would have it restarted, so it is not used. */
+export function usableChild(record: ChildRecord | undefined): ChildRecord | undefined {
+  return record && sameStart(record.startedWith, record.layout) ? record : undefined;
 }
 
 /** The state in which a supervisor starts beside a running IMEX. It assumes that a signal has just been sent. */

@@ -3,7 +3,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { temporaryFolder } from '../../../sim/host/reaper.ts';
-import { adopted } from '../../../src/supervisor/core/record.ts';
+import { adopted, usableChild } from '../../../src/supervisor/core/record.ts';
 import { readRecord, RecordFile } from '../../../src/supervisor/record-file.ts';
 import { fc } from '../../property/runs.ts';
 import { Transcript } from './core/transcript.ts';
@@ -56,7 +56,9 @@ test('whatever value a record with no checksum has in any place, it is refused o
       const places = placesIn(record);
       const [holder, key] = places[choice % places.length];
       holder[key] = value;
-      const t = Object.assign(new Transcript(), { state: adopted(read(JSON.stringify(record))?.imex?.child, 7, 0) });
+      const t = Object.assign(new Transcript(), {
+        state: adopted(usableChild(read(JSON.stringify(record))?.imex?.child), 7, 0),
+      });
       assert.equal(t.until(1000).health.serving, true);
     }),
   );
