@@ -1,6 +1,6 @@
 // Runs bats files side by side, which bats itself can do only with GNU parallel:
 //   run-bats.ts [--jobs N] [--filter REGEX] [FILE...]
-import { readdirSync } from 'node:fs';
+import { readdirSync, statSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { basename, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -17,10 +17,12 @@ const { values, positionals } = parseArgs({
 const jobs = Number(values.jobs);
 if (!Number.isInteger(jobs) || jobs < 1) throw new Error(`--jobs is ${values.jobs}: give a whole number from 1 up`);
 
+/** The longest files come first, so that none of them starts when the others are done. */
 const allFiles = (): string[] =>
   readdirSync(join(root, 'bats'))
     .filter((name) => name.endsWith('.bats'))
-    .map((name) => join(root, 'bats', name));
+    .map((name) => join(root, 'bats', name))
+    .sort((a, b) => statSync(b).size - statSync(a).size);
 const queue = positionals.length > 0 ? positionals : allFiles();
 const failures: string[] = [];
 let passed = 0;
