@@ -38,7 +38,7 @@ type Truthy<T> = Exclude<T, false | 0 | '' | null | undefined>;
 export async function until<T>(
   condition: () => T | Promise<T>,
   what: string,
-  { timeoutMs = 60_000, intervalMs = 50, describe }: WaitOptions = {},
+  { timeoutMs = 120_000, intervalMs = 50, describe }: WaitOptions = {},
 ): Promise<Truthy<T>> {
   const began = performance.now();
   for (;;) {

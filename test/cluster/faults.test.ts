@@ -1,4 +1,5 @@
-// The scenarios mostly wait, so they share one control plane and run side by side, the slowest first.
+// The scenarios mostly wait, so they share one control plane and run side by side, the slowest first. This one process
+// serves their proxies and starts their probes, which is what limits their number.
 import { after, before, describe, it } from 'node:test';
 import { startCluster } from '../../sim/cluster/cluster.ts';
 import { apiFaults } from './faults/api.ts';
@@ -26,7 +27,7 @@ const groups = [
   identityFaults,
 ];
 
-describe('faults', { concurrency: Number(process.env.FAULTS_AT_ONCE ?? 14) }, () => {
+describe('faults', { concurrency: Number(process.env.FAULTS_AT_ONCE ?? 8) }, () => {
   let cluster;
   before(async () => (cluster = await startCluster()));
   after(() => cluster?.stop());
