@@ -16,13 +16,18 @@ export class Replacement {
   /** The members that were unready when this pod came, by `unreadyKey`. No two machines' clocks are compared. */
   #found: string[] | undefined;
   #replaced: string | undefined;
+  /** The pod had no report when this daemon first saw it. Our own report can be written before the pods are read. */
+  #isFirstDaemon: boolean | undefined;
 
   observe({ list, cliquePods, ownPod }: Facts): void {
+    if (ownPod) this.#isFirstDaemon ??= ownPod.annotations[REPORT_ANNOTATION] === undefined;
     if (!cliquePods || !ownPod || list.kind === 'unknown') return;
     const { annotations, uid } = ownPod;
     const isListed = ({ node }: PodFacts): boolean => entriesOf(list).some((entry) => entry.node === node);
     const unready = cliquePods.filter((pod) => !pod.ready);
-    this.#found ??= foundAtStart(ownPod, unready.filter(isListed), entriesOf(list));
+    this.#found ??= this.#isFirstDaemon
+      ? foundAtStart(ownPod, unready.filter(isListed), entriesOf(list))
+      : (annotations[FOUND_UNREADY_ANNOTATION]?.split(',') ?? []);
     this.#found = this.#found.filter((key) => unready.some((pod) => unreadyKey(pod) === key));
     // The reservation says who has replaced a member, whatever the answer to the removal was.
     this.#replaced ??=
@@ -35,20 +40,18 @@ export class Replacement {
     return (this.#replaced ?? pod.node) === pod.node && (this.#found?.includes(unreadyKey(pod)) ?? false);
   }
 
-  /** What a later daemon in this pod must know. The unready members are written once, with the first report. */
+  /** What a later daemon in this pod must know. The unready members are written once. */
   annotations(ownPod: PodFacts | undefined): Annotations {
-    const isFirst = ownPod?.annotations[REPORT_ANNOTATION] === undefined;
+    const isDue = this.#isFirstDaemon && ownPod?.annotations[FOUND_UNREADY_ANNOTATION] === undefined;
     return {
-      ...(isFirst && this.#found?.length && { [FOUND_UNREADY_ANNOTATION]: this.#found.join() }),
+      ...(isDue && this.#found?.length && { [FOUND_UNREADY_ANNOTATION]: this.#found.join() }),
       ...(this.#replaced && { [REPLACED_ANNOTATION]: this.#replaced }),
     };
   }
 }
 
 function foundAtStart(ownPod: PodFacts, unready: readonly PodFacts[], entries: readonly Entry[]): string[] {
-  const { annotations, createdAt, node, addresses } = ownPod;
-  // A pod with a report has had a daemon before this one.
-  if (annotations[REPORT_ANNOTATION] !== undefined) return annotations[FOUND_UNREADY_ANNOTATION]?.split(',') ?? [];
+  const { createdAt, node, addresses } = ownPod;
   // One that takes over its node's entry adds no node to the domain.
   const succeeds = entries.some((entry) => entry.node === node && !addresses.includes(entry.address));
   return succeeds ? [] : unready.filter((pod) => pod.createdAt < createdAt).map(unreadyKey);

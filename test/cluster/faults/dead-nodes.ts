@@ -7,7 +7,13 @@ import { isDeclaredDead } from '../../../src/cluster/core/suspicion.ts';
 import { readPod } from '../../../src/cluster/core/pod.ts';
 import { logLines, untilLogged, untilReason, viewOf, watchImex } from './stage.ts';
 
-const settings = (timeout, more) => ({ probePeriodMs: 1000, env: { DEAD_MEMBER_TIMEOUT: timeout }, ...more });
+/** Each `nvidia-imex-ctl -N` beside a dead node would take 20 s, and a newcomer may need two for its release. */
+const settings = (timeout, more) => ({
+  probePeriodMs: 1000,
+  imex: { droppedMs: 1000 },
+  env: { DEAD_MEMBER_TIMEOUT: timeout },
+  ...more,
+});
 const untilDead = (pod) =>
   until(async () => isDeclaredDead(readPod(await pod.object())), `${pod.nodeName} to be declared dead`, {
     intervalMs: 200,
@@ -60,7 +66,8 @@ const twoReplaceTwo = (fault) => async (stage) => {
   for (const pod of dead) await pod.powerOff();
   for (const pod of dead) await untilDead(pod);
   const replacements = [await stage.addPod(domain, { start: false }), await stage.addPod(domain, { start: false })];
-  const isRemoval = (request) => isListWrite(request) && request.body.includes('"remove"');
+  // A release removes something too: the entry that it has appended to test the list's length.
+  const isRemoval = (request) => isListWrite(request) && JSON.parse(request.body).at?.(-1).op === 'remove';
   const heals = replacements.map((pod) => stage.proxy(pod).inject(fault, isRemoval));
   for (const pod of replacements) pod.start();
   await until(() => replacements.every((pod) => stage.proxy(pod).seen(isRemoval).length > 0), 'both to try a removal');

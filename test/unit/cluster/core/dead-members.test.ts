@@ -252,6 +252,16 @@ test('a daemon with a slot replaces nobody who failed after its pod came, and a 
   assert.equal(restarted({ ...annotations, 'compute-domain-daemon/replaced': 'x' }), undefined);
 });
 
+test('a daemon whose first report is written before it has read the pods still replaces a dead member', () => {
+  const t = besideDead();
+  const [own, ...others] = t.pods;
+  Object.assign(t, { pods: undefined }).see(entry('z', 0), entry('a', 1));
+  const reported = { ...own, annotations: t.until('annotate-pod').annotations };
+  t.end('annotate-pod', 'applied', { pods: [reported] }).pods = [reported, ...others];
+  assert.match(t.next(), /remove-dead a/);
+  assert.match(t.annotate()['compute-domain-daemon/found-unready'], /^a@/);
+});
+
 test('a new pod on a node that is listed already replaces nobody else', () => {
   const t = besideDead().see(entry('z', 0, { address: '10.9.9.9' }), entry('a', 1));
   assert.equal(t.next(), '0 take-over 0');
