@@ -168,7 +168,9 @@ export class Pod {
 
   /** From the daemon's HTTP endpoint. */
   async get(path: string): Promise<{ status: number; body: string }> {
-    const response = await fetch(this.url + path, { signal: AbortSignal.timeout(30_000) });
+    // The server closes a kept connection after 5 s, which a request from a busy process can meet.
+    const headers = { connection: 'close' };
+    const response = await fetch(this.url + path, { headers, signal: AbortSignal.timeout(30_000) });
     return { status: response.status, body: await response.text() };
   }
 
