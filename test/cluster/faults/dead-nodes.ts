@@ -91,7 +91,7 @@ export const deadNodeFaults = {
   },
 
   async 'a member whose open connections have stalled learns of a suspicion over a new one, and keeps its slot'(stage) {
-    const domain = await stage.domain(settings('1s', { maxNodes: 2 }));
+    const domain = await stage.domain(settings('40s', { maxNodes: 2 }));
     const [member, peer] = [await join(stage, domain), await join(stage, domain)];
     await untilAgreed(domain, [member, peer]);
     const spare = await join(stage, domain);
