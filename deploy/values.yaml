@@ -65,7 +65,7 @@ monitoring:
   enabled: true
   # Those by which your Prometheus selects them, such as {release: kube-prometheus-stack}.
   labels: {}
-  # The http or https address at which your people can read docs/troubleshooting.md. Without one, alerts have no link.
+  # The http or https address of your copy of docs/troubleshooting.md. Without one, an alert links to its steps in Prometheus.
   runbookUrl: ''
 
 networkPolicy:

@@ -146,7 +146,7 @@ spec:
               The daemon pod {{ $labels.pod }} cannot start on {{ $labels.node }}, so the workload there waits.
             description: >-
               Run `kubectl describe` on that pod, which shows a failed image pull or claim. Then read its log.
-            runbook_url: docs/troubleshooting.md#computedomaindaemoncannotstart
+            runbook_url: '{{ $externalURL }}/alerts?search=ComputeDomainDaemonCannotStart'
 
         # The driver's Go daemon serves no metrics, so its pod is Ready and has never answered a scrape.
         - alert: ComputeDomainRunsAnotherDaemon
@@ -165,7 +165,7 @@ spec:
             description: >-
               `kubectl computedomain status -A` shows what each domain runs. Make the domain again when its job has
               ended. If it does run this daemon, let Prometheus through the NetworkPolicy.
-            runbook_url: docs/troubleshooting.md#computedomainrunsanotherdaemon
+            runbook_url: '{{ $externalURL }}/alerts?search=ComputeDomainRunsAnotherDaemon'
 
         # The reason is no label, since each change of it would start the five minutes again.
         - alert: ComputeDomainMemberNotReady
@@ -186,7 +186,7 @@ spec:
             description: >-
               Run `kubectl computedomain status -A --problems`, or `compute-domain-daemon status` on a host. It gives
               the reason and its remedy.
-            runbook_url: docs/troubleshooting.md#computedomainmembernotready
+            runbook_url: '{{ $externalURL }}/alerts?search=ComputeDomainMemberNotReady'
 
         # One alert for each culprit, however many nodes it holds.
         - alert: ComputeDomainJobHeld
@@ -206,7 +206,7 @@ spec:
             description: >-
               The ComputeDomain's Events name both ends of the link. Mend the network or IMEX there, and the job
               starts by itself. Or move the job to other nodes.
-            runbook_url: docs/troubleshooting.md#computedomainjobheld
+            runbook_url: '{{ $externalURL }}/alerts?search=ComputeDomainJobHeld'
 
         - alert: ComputeDomainReleasedUnproved
           expr: |
@@ -222,7 +222,7 @@ spec:
             description: >-
               The Event ReleasedUnproved on the ComputeDomain says why. If the job hangs, run `nvidia-imex-ctl -N` in
               the daemon's pod on those nodes.
-            runbook_url: docs/troubleshooting.md#computedomainreleasedunproved
+            runbook_url: '{{ $externalURL }}/alerts?search=ComputeDomainReleasedUnproved'
 
         - alert: ComputeDomainConnectionsUnknown
           expr: |
@@ -239,7 +239,7 @@ spec:
             description: >-
               `wait --connected` cannot pass there, and a broken link would go unseen. Run `nvidia-imex-ctl -N` on
               such a node, and look for a peer that drops packets on IMEX's ports.
-            runbook_url: docs/troubleshooting.md#computedomainconnectionsunknown
+            runbook_url: '{{ $externalURL }}/alerts?search=ComputeDomainConnectionsUnknown'
 
         # A pod that has never answered may run the Go daemon, which serves nothing.
         - alert: ComputeDomainDaemonDown
@@ -257,7 +257,7 @@ spec:
               The daemon on {{ $labels.node }} no longer answers scrapes.
             description: >-
               Check that the node is up, and read the daemon's log. IMEX may still run.
-            runbook_url: docs/troubleshooting.md#computedomaindaemondown
+            runbook_url: '{{ $externalURL }}/alerts?search=ComputeDomainDaemonDown'
 
         - alert: ComputeDomainSupervisorKeepsRestarting
           expr: |
@@ -272,7 +272,7 @@ spec:
             description: >-
               The log's SupervisorRestarted lines say how each one ended. Please report it, with the archive of
               `dump`.
-            runbook_url: docs/troubleshooting.md#computedomainsupervisorkeepsrestarting
+            runbook_url: '{{ $externalURL }}/alerts?search=ComputeDomainSupervisorKeepsRestarting'
 
         - alert: ComputeDomainMemberDead
           expr: |
@@ -285,7 +285,7 @@ spec:
               In clique {{ $labels.clique }}, {{ $labels.peer_node }} is dead, and a peer has marked it NotReady.
             description: >-
               Check that node's power and network, and restart the job that ran on it.
-            runbook_url: docs/troubleshooting.md#computedomainmemberdead
+            runbook_url: '{{ $externalURL }}/alerts?search=ComputeDomainMemberDead'
 
         - alert: ComputeDomainMemberRemoved
           expr: |
@@ -298,7 +298,7 @@ spec:
               {{ $labels.node }} has replaced {{ $labels.peer_node }}, which is dead, in clique {{ $labels.clique }}.
             description: >-
               The domain is whole again. Check the dead node before it gets another job.
-            runbook_url: docs/troubleshooting.md#computedomainmemberremoved
+            runbook_url: '{{ $externalURL }}/alerts?search=ComputeDomainMemberRemoved'
 
         # This is for a member whose own daemon raises no alert, such as the Go daemon.
         - alert: ComputeDomainCliqueDegraded
@@ -314,7 +314,7 @@ spec:
               In clique {{ $labels.clique }}, the entry of {{ $labels.peer_node }} has been NotReady for 15 minutes.
             description: >-
               Read the log of the daemon's pod on that node.
-            runbook_url: docs/troubleshooting.md#computedomaincliquedegraded
+            runbook_url: '{{ $externalURL }}/alerts?search=ComputeDomainCliqueDegraded'
 
         # One alert for each culprit, and one for all of a clique's broken links that have none.
         - alert: ComputeDomainPeerUnconnected
@@ -335,7 +335,7 @@ spec:
               Run `kubectl computedomain status -A --problems`, or `compute-domain-daemon status` on a host. It gives
               IMEX's word for each link. Check that IMEX's peer port is open both ways, and that the driver versions
               and certificates match.
-            runbook_url: docs/troubleshooting.md#computedomainpeerunconnected
+            runbook_url: '{{ $externalURL }}/alerts?search=ComputeDomainPeerUnconnected'
 
         - alert: ComputeDomainForeignIMEX
           expr: |
@@ -350,7 +350,7 @@ spec:
               Another IMEX, probably the host's own, holds the command port on {{ $labels.node }}.
             description: >-
               Stop that IMEX. On a Kubernetes node, run `systemctl mask --now nvidia-imex`.
-            runbook_url: docs/troubleshooting.md#computedomainforeignimex
+            runbook_url: '{{ $externalURL }}/alerts?search=ComputeDomainForeignIMEX'
 
         # In a pod's own network namespace, this is how the host's IMEX shows.
         - alert: ComputeDomainIMEXKeepsExiting
@@ -365,7 +365,7 @@ spec:
               IMEX keeps exiting on {{ $labels.node }}. If its log has NV_ERR_IN_USE, the host's own IMEX is in the way.
             description: >-
               The Event IMEXExited and the daemon's log quote IMEX's last error.
-            runbook_url: docs/troubleshooting.md#computedomainimexkeepsexiting
+            runbook_url: '{{ $externalURL }}/alerts?search=ComputeDomainIMEXKeepsExiting'
 
         # An IMEX that has never been ready has served no job.
         - alert: ComputeDomainIMEXRestarted
@@ -383,7 +383,7 @@ spec:
               IMEX was restarted on {{ $labels.node }} ({{ $labels.reason }}), so running jobs have lost its memory.
             description: >-
               Restart the jobs on that node. The daemon's log says why IMEX ended.
-            runbook_url: docs/troubleshooting.md#computedomainimexrestarted
+            runbook_url: '{{ $externalURL }}/alerts?search=ComputeDomainIMEXRestarted'
 
         # A quiet watch is renewed long before this. A daemon without a clique has no watch.
         - alert: ComputeDomainAPIUnreachable
@@ -402,4 +402,4 @@ spec:
               The daemon on {{ $labels.node }} has not heard from the API server for ten minutes.
             description: >-
               IMEX runs on, but learns of no new peer. Check the path from that pod to the API server.
-            runbook_url: docs/troubleshooting.md#computedomainapiunreachable
+            runbook_url: '{{ $externalURL }}/alerts?search=ComputeDomainAPIUnreachable'

@@ -1,19 +1,15 @@
 {{- if and .Values.monitoring.enabled (include "daemon.hasPrometheusOperator" .) }}
 {{- $labels := include "daemon.labels" . | fromYaml | merge (deepCopy .Values.monitoring.labels) }}
-{{- $runbook := include "daemon.runbookUrl" . }}
+{{- $runbook := regexFind "^https?://.+" .Values.monitoring.runbookUrl }}
 {{- range $path := list "monitoring/pod-monitor.yaml" "monitoring/rules.yaml" }}
   {{- $object := $.Files.Get $path | fromYaml }}
   {{- with $object.Error }}{{ fail (printf "%s is not YAML: %s" $path .) }}{{ end }}
   {{- $_ := mergeOverwrite $object.metadata (dict "namespace" $.Release.Namespace "labels" $labels) }}
-  {{- /* The rules link to a page by its path in the repository, which no browser could open. */}}
+  {{- /* By default an alert links to its own page in Prometheus, which shows its steps. */}}
   {{- range $object.spec.groups }}
     {{- range .rules }}
-      {{- if (.annotations).runbook_url }}
-        {{- if $runbook }}
-          {{- $_ := set .annotations "runbook_url" (print $runbook (regexFind "#.*" .annotations.runbook_url)) }}
-        {{- else }}
-          {{- $_ := unset .annotations "runbook_url" }}
-        {{- end }}
+      {{- if and .alert $runbook }}
+        {{- $_ := set .annotations "runbook_url" (print $runbook "#" (lower .alert)) }}
       {{- end }}
     {{- end }}
   {{- end }}
@@ -31,8 +27,4 @@ metadata:
     grafana_dashboard: '1'
 data:
   compute-domain-daemon.json: {{ .Files.Get "monitoring/dashboard.json" | toJson }}
-{{- end }}
-
-{{- define "daemon.runbookUrl" }}
-  {{- regexFind "^https?://.+" .Values.monitoring.runbookUrl }}
 {{- end }}

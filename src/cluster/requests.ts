@@ -1,5 +1,5 @@
 import { asApiError, type ApiError, type KubeClient } from '../kube/client.ts';
-import { selectionUrl } from '../kube/list.ts';
+import { selectionUrl, type Selection } from '../kube/list.ts';
 import { resourcePath, type Pod } from '../kube/objects.ts';
 import type { ClusterSettings } from '../settings/cluster.ts';
 import { parseBoolean } from '../settings/reader.ts';
@@ -63,7 +63,7 @@ export class Requests {
       case 'write-list':
         return this.#writeList(request.write, own);
       case 'write-suspicion':
-        return this.#writeSuspicion(request.write);
+        return this.#writeSuspicion(request.write, request.deadlineMs);
       case 'label-pod': {
         const { outcome, pod } = await labelPod(client, own, cluster.domain.clique);
         if (pod) watches.followPods(pod);
@@ -75,7 +75,7 @@ export class Requests {
         return { ...APPLIED, pods: [readPod(pod)] };
       }
       case 'read-own-pod': {
-        const pods = await this.#listPods({ fieldSelector: `metadata.name=${own.name}` }, 1);
+        const pods = await this.#listPods({ fieldSelector: `metadata.name=${own.name}` }, 1, request.deadlineMs);
         for (const pod of pods) watches.pods.offer(pod);
         return { ...APPLIED, pods: pods.map(readPod) };
       }
@@ -112,11 +112,11 @@ export class Requests {
     return APPLIED;
   }
 
-  async #writeSuspicion(write: SuspicionWrite): Promise<Answer> {
+  async #writeSuspicion(write: SuspicionWrite, deadlineMs: number | undefined): Promise<Answer> {
     const { client, watches, measure } = this.#parts;
     const { kind, pod, suspicion } = write;
     const path = resourcePath('v1', 'pods', pod.namespace, pod.name);
-    const answer = await client.request<Pod>({ verb: 'patch', path, ...suspicionPatch(write) });
+    const answer = await client.request<Pod>({ verb: 'patch', path, ...suspicionPatch(write), deadlineMs });
     watches.pods.offer(answer);
     if (kind === 'confirm') return APPLIED;
     if (answer.metadata?.annotations?.[SUSPICION_ANNOTATION] !== JSON.stringify(suspicion)) {
@@ -126,11 +126,11 @@ export class Requests {
     return APPLIED;
   }
 
-  async #listPods(selectors: { labelSelector?: string; fieldSelector?: string }, limit: number): Promise<Pod[]> {
+  async #listPods(selectors: Omit<Selection, 'path'>, limit: number, deadlineMs?: number): Promise<Pod[]> {
     const { client, cluster } = this.#parts;
     const selection = { path: resourcePath('v1', 'pods', cluster.pod.namespace), ...selectors };
     const path = selectionUrl(selection, { limit: String(limit) });
-    return (await client.request<{ items?: Pod[] }>({ verb: 'list', path })).items ?? [];
+    return (await client.request<{ items?: Pod[] }>({ verb: 'list', path, deadlineMs })).items ?? [];
   }
 }
 

@@ -124,25 +124,17 @@ test("each of the chart's own pods passes the restricted level of Pod Security",
   await assert.rejects(create({ ...pods[0], securityContext: {} }), /violates PodSecurity/);
 });
 
-test('each alert links to the runbook if that has a web address, and otherwise has no link', async () => {
-  const linksOf = (objects) =>
-    objects
-      .find(({ kind }) => kind === 'PrometheusRule')
-      .spec.groups.flatMap(({ rules }) => rules)
-      .filter(({ alert }) => alert)
-      .map(({ annotations }) => annotations.runbook_url);
-  const paths = linksOf(objectsIn(projectFile('deploy/monitoring/rules.yaml')));
-  assert.ok(paths.length > 0);
-  assert.deepEqual(
-    linksOf(await installed('prometheusrules')),
-    paths.map((path) => path.replace(/^[^#]*/, VALUES.monitoring.runbookUrl)),
-  );
+test('each alert links to the runbook if that has a web address, and otherwise to its page in Prometheus', async () => {
+  const assertLinks = (objects, linkOf) => {
+    const { groups } = objects.find(({ kind }) => kind === 'PrometheusRule').spec;
+    const alerts = groups.flatMap(({ rules }) => rules).filter(({ alert }) => alert);
+    assert.ok(alerts.length > 0);
+    for (const { alert, annotations } of alerts) assert.equal(annotations.runbook_url, linkOf(alert));
+  };
+  assertLinks(await installed('prometheusrules'), (alert) => `${VALUES.monitoring.runbookUrl}#${alert.toLowerCase()}`);
   for (const monitoring of [{}, { runbookUrl: 'docs/runbook.md' }]) {
     const objects = await helm.render({ monitoring }, '--api-versions=monitoring.coreos.com/v1');
-    assert.deepEqual(
-      linksOf(objects),
-      paths.map(() => undefined),
-    );
+    assertLinks(objects, (alert) => `{{ $externalURL }}/alerts?search=${alert}`);
   }
 });
 

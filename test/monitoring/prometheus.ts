@@ -22,7 +22,11 @@ export async function startPrometheus(program, scrapes, hosts) {
   const address = `127.0.0.1:${await claimPort()}`;
   const flags = [`--config.file=${config}`, `--storage.tsdb.path=${folder}/data`, `--web.listen-address=${address}`];
   // The long look back lets a query ask what would hold ten minutes from now, if nothing changed.
-  const server = new Program(program, [...flags, '--query.lookback-delta=1h'], log);
+  const server = new Program(
+    program,
+    [...flags, `--web.external-url=http://${address}`, '--query.lookback-delta=1h'],
+    log,
+  );
   const stopReporting = reportOnFailure(() => `--- Prometheus\n${lastLines(log, 10)}`);
 
   async function api(route, parameters = {}) {

@@ -8,6 +8,7 @@ import { CASES, MEMBERS, ONE_BAD_TRAY, TARGET } from './alert-cases.ts';
 import { ALERTS, pathOf, read, RULE_FILE } from './manifests.ts';
 import { findPromtool } from './programs.ts';
 
+const PROMETHEUS = 'https://prometheus.example.com';
 const promtool = await findPromtool();
 const cwd = temporaryFolder('rules');
 writeFileSync(join(cwd, 'rules.json'), JSON.stringify(RULE_FILE));
@@ -36,7 +37,7 @@ for (const { alert, labels: ownLabels, annotations } of ALERTS) {
   test(`${alert} fires when it should and only then, and has a runbook entry`, async () => {
     const { fires, quiet, ...usual } = CASES[alert];
     assert.ok(Object.keys(fires).length > 0 && Object.keys(quiet).length > 0);
-    const runbook = `docs/troubleshooting.md#${alert.toLowerCase()}`;
+    const runbook = `${PROMETHEUS}/alerts?search=${alert}`;
     const expected = ([labels, summary]) => ({
       exp_labels: { ...labels, ...ownLabels },
       exp_annotations: { summary, description: annotations.description, runbook_url: runbook },
@@ -45,6 +46,7 @@ for (const { alert, labels: ownLabels, annotations } of ALERTS) {
       Object.entries(scenes).map(([name, { at, members = MEMBERS, raises = usuallyRaised, ...input }]) => ({
         name,
         interval: '1m',
+        external_url: PROMETHEUS,
         input_series: Object.entries({ ...members, ...input }).map((entry) => series(...entry)),
         alert_rule_test: [{ eval_time: at, alertname: alert, exp_alerts: raises.map(expected) }],
       }));

@@ -154,6 +154,16 @@ test('each alert is raised by its fault, for the node or clique at fault alone',
   exercised.add('APIUnreachable');
 });
 
+test("an alert's runbook link opens", async () => {
+  const { alerts } = await prometheus.api('alerts');
+  assert.ok(alerts.length > 0);
+  for (const { labels, annotations } of alerts) {
+    const link = new URL(annotations.runbook_url);
+    assert.deepEqual([link.hostname, link.searchParams.get('search')], ['127.0.0.1', labels.alertname]);
+    assert.match(await (await fetch(link)).text(), /<title>Prometheus/);
+  }
+});
+
 test('what holds a job, or leaves its links in doubt, raises an alert', async () => {
   const names = ['held', 'blind', 'split', 'stock'];
   const [held, blind, split, stock] = await Promise.all(names.map((name) => cluster.createDomain({ name })));

@@ -9,7 +9,7 @@ import type { Probe, ProbeResult } from './port-evidence.ts';
 import { slotHolders } from './slots.ts';
 import { Suspect } from './suspect.ts';
 import { parseSuspicion, SUSPICION_ANNOTATION, type SuspicionWrite } from './suspicion.ts';
-import type { Clock } from './timing.ts';
+import { OWN_POD_READS, type Clock } from './timing.ts';
 import type { Ending } from './writer.ts';
 
 /** After so many conflicts in a row, the watch of the pods may have stalled. */
@@ -102,6 +102,7 @@ export class DeadMembers {
         kind: 'write-suspicion',
         subject: `the suspicion on pod ${write.pod.name}`,
         write,
+        deadlineMs: write.kind === 'refute' ? observer.timeoutMs / OWN_POD_READS : undefined,
       })),
       mark: suspects.find((suspect) => suspect.isToBeMarked(observer, clock))?.entry,
       remove: reserved ? dead?.entry : undefined,

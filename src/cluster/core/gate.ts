@@ -273,23 +273,29 @@ function isLostByMost(member: Link, links: readonly Link[]): boolean {
   return 2 * witnessesOf(member, others).length > others.length;
 }
 
+/** A link that is only not yet known to work holds the node, and is nobody's fault. */
 function holdBy(holders: readonly Link[], links: readonly Link[], self: string): Hold {
   const broken = holders.flatMap((holder): BrokenLink[] => {
-    const unreachable = holder.port === 'refused' ? 'its IMEX port is closed' : 'no answer on its IMEX port';
-    const isOpen = holder.port === 'accepted' || holder.port === undefined;
-    const status = wordsAgainst(holder.peer)[0] ?? (isOpen ? 'IMEX has not said' : unreachable);
-    return [self, ...witnessesOf(holder, links).map(({ node }) => node)].map((from) => ({
-      from,
-      to: holder.node,
-      status,
-    }));
+    const status = whyBroken(holder);
+    if (!status) return [];
+    const losers = [self, ...witnessesOf(holder, links).map(({ node }) => node)];
+    return losers.map((from) => ({ from, to: holder.node, status }));
   });
   const [finding] = blameLinks(broken);
   const culprit = finding?.culprit ?? null;
   const peers = holders.map(({ node }) => node);
+  const why = finding?.message ?? 'nvidia-imex-ctl -N has not shown these links yet';
   const blame = culprit === null ? '' : `; the likely culprit is ${culprit}`;
-  const message = `no workload starts here until IMEX is connected to ${someOf(peers)}: ${finding?.message}${blame}`;
+  const message = `no workload starts here until IMEX is connected to ${someOf(peers)}: ${why}${blame}`;
   return { peers, culprit, message: printable(message) };
+}
+
+/** One slow answer of IMEX may date from before the link came up, so its word counts once it has lasted. */
+function whyBroken({ peer, port }: Link): string | undefined {
+  const [word] = wordsAgainst(peer);
+  if (port === 'refused') return word ?? 'its IMEX port is closed';
+  if (port !== undefined && port !== 'accepted') return word ?? 'no answer on its IMEX port';
+  return [peer?.connection, peer?.inbound].some((shown) => shown && shown !== CONNECTED) ? word : undefined;
 }
 
 function describeUnproved(links: readonly Link[]): string | undefined {

@@ -55,7 +55,7 @@ export class OwnPod {
   #index: string | null | undefined;
   /** The pod may have these reports without our knowing. Each is named by the IMEX that it vouches for. */
   #unsure: { inFlight?: string | undefined; unanswered?: string | undefined } = {};
-  /** When the last read of the pod ended, or when reads became necessary. */
+  /** When the pod was last read, or when reads became necessary. */
   #readAt = Infinity;
 
   constructor(rules: MembershipRules) {
@@ -90,7 +90,7 @@ export class OwnPod {
 
   ended({ kind }: Request, { outcome, pods: [pod] = [] }: Answer, now: number): Action[] {
     if (kind === 'read-own-pod') {
-      if (this.#readAt < Infinity) this.#readAt = now;
+      if (this.#readAt < Infinity && outcome.kind === 'applied') this.#readAt = now;
       // Both watches take the same way to the server, so if one is behind, both may have stalled.
       const isBehind = pod && this.facts && pod.version > this.facts.version;
       return isBehind
@@ -137,7 +137,7 @@ export class OwnPod {
 
   requests(input: ReportInput, clock: Clock): Request[] {
     const readPeriodMs = this.#rules.deadMemberTimeoutMs / OWN_POD_READS;
-    const read: Request = { kind: 'read-own-pod', subject: 'the own pod' };
+    const read: Request = { kind: 'read-own-pod', subject: 'the own pod', deadlineMs: readPeriodMs };
     return [
       ...(this.label.kind === 'due' ? [LABEL_REQUEST] : []),
       ...this.#annotate(input),

@@ -22,7 +22,7 @@ export const PRUNE_PATIENCE_MS = 7000;
 
 /** A shorter DEAD_MEMBER_TIMEOUT counts as this, which leaves a member time to object over a new connection. */
 export const SHORTEST_DEAD_MEMBER_TIMEOUT_MS = 10_000;
-/** A member that can be suspected reads its own pod so often within the timeout. */
+/** A member that can be suspected reads its own pod so often within the timeout. A read and a refutation each get one such period. */
 export const OWN_POD_READS = 4;
 
 /** How long the cluster may lack what this node has to say, before `check --published` fails. */

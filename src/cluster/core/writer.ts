@@ -6,6 +6,8 @@ const FIRST_REPEAT_WAIT_MS = 200;
 /** How long `heldUntil` can put a request off: while the daemon runs, and once it is shutting down. */
 const LONGEST_HOLD_MS = 30_000;
 const LONGEST_FINAL_HOLD_MS = 8000;
+/** The server itself gives a request a minute. */
+const LONGEST_DEADLINE_MS = 60_000;
 /** A subject that nobody has asked about for this long starts afresh, once its last wait is over. */
 const FORGET_SUBJECT_MS = 120_000;
 
@@ -39,6 +41,11 @@ export interface Pacing {
   gapMs?: number;
   /** The wait after `forbidden`, in place of the usual backoff. */
   forbiddenPauseMs?: number;
+  /**
+   * It races another daemon's timeout, so it is given up after this much silence and sent again. Each failure in a row
+   * doubles the time, in case the server is only slow.
+   */
+  deadlineMs?: number;
   /** At shutdown it is tried until the end. Any other request is given up at its first failure. */
   essential?: boolean;
 }
@@ -98,7 +105,7 @@ export class Writer {
       }
       if (isOvertaken(request, subject)) Object.assign(subject, { failures: 0, behindSince: undefined });
       Object.assign(subject, { sentAt: now, heldSince: undefined, behindSince: subject.behindSince ?? now });
-      begun.push(request);
+      begun.push(withLongerDeadline(request, subject));
     }
     this.#forgetUnwanted(new Set(wanted.map(({ subject }) => subject)), now);
     this.idle = !waiting && [...this.#subjects.values()].every(({ sentAt }) => sentAt === undefined);
@@ -170,6 +177,12 @@ export class Writer {
 function newSubject(): Subject {
   const unset = { sentAt: undefined, heldSince: undefined, behindSince: undefined, last: undefined };
   return { ...unset, wantedAt: -Infinity, failures: 0, undone: 0, goals: new Map() };
+}
+
+function withLongerDeadline<Request extends Pacing>(request: Request, { failures }: Subject): Request {
+  const { deadlineMs: firstMs } = request;
+  if (!firstMs) return request;
+  return { ...request, deadlineMs: backoff(failures + 1, { firstMs, longestMs: LONGEST_DEADLINE_MS }) };
 }
 
 /** The last write lost a race, and this one is planned from what the winner wrote. */

@@ -153,7 +153,10 @@ function membersWithoutPods(entries: readonly Entry[], { workloads = [], faults,
       (fault) => mayStillLast(fault, seenAt) && !(Date.parse(fault.lastSeen) < Date.parse(first?.createdAt ?? '')),
     );
     const why = lastingFaults.findLast(({ reason }) => (REASONS as readonly string[]).includes(reason));
-    return { ...member, lastingFaults, cause: why && !entry.ready ? causeIn(why) : undefined, running: true };
+    // An Event begins with its node's name, and so does the finding that quotes it.
+    const cause =
+      why && !entry.ready ? causeIn({ ...why, message: why.message.replace(`${why.node}: `, '') }) : undefined;
+    return { ...member, lastingFaults, cause, running: true };
   });
 }
 

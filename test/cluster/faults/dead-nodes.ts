@@ -76,6 +76,27 @@ const twoReplaceTwo = (fault) => async (stage) => {
   await untilAgreed(domain, [peer, ...replacements]);
 };
 
+/** `strike` gets the proxy of a member that nobody can reach, just before its pod turns unready. */
+const stalledMember = (strike) => async (stage) => {
+  const domain = await stage.domain(settings('1s', { maxNodes: 2 }));
+  const [member, peer] = [await join(stage, domain), await join(stage, domain)];
+  await untilAgreed(domain, [member, peer]);
+  const spare = await join(stage, domain);
+  for (const from of [peer, spare]) cutOneWay(from, member);
+  await strike(stage.proxy(member));
+  member.kubelet.stopProbing();
+  await member.kubelet.publishReady(false);
+  await assertKeepsSlot({ member, peer, spare }, member);
+};
+
+/** The next requests that match are taken in, and never answered. Returns those that have come so far. */
+function swallow(proxy, count, match) {
+  const taken = new Set();
+  const isTaken = (request) => (taken.size < count && match(request) && taken.add(request), taken.has(request));
+  proxy.inject({ kind: 'hold', until: new Promise(() => {}) }, isTaken);
+  return taken;
+}
+
 export const deadNodeFaults = {
   async 'one observer: a member that nobody can reach keeps its slot while it reaches the API server'(stage) {
     const clique = await unwellBesideSpare(stage, '4s');
@@ -90,17 +111,16 @@ export const deadNodeFaults = {
     await assertKeepsSlot(clique, clique.peer);
   },
 
-  async 'a member whose open connections have stalled learns of a suspicion over a new one, and keeps its slot'(stage) {
-    const domain = await stage.domain(settings('40s', { maxNodes: 2 }));
-    const [member, peer] = [await join(stage, domain), await join(stage, domain)];
-    await untilAgreed(domain, [member, peer]);
-    const spare = await join(stage, domain);
-    for (const from of [peer, spare]) cutOneWay(from, member);
-    stage.proxy(member).stallOpenConnections();
-    member.kubelet.stopProbing();
-    await member.kubelet.publishReady(false);
-    await assertKeepsSlot({ member, peer, spare }, member);
-  },
+  'a member whose open connections have stalled learns of a suspicion over a new one, and keeps its slot':
+    stalledMember((proxy) => proxy.stallOpenConnections()),
+  'so does one whose read of its own pod stalls on a new connection': stalledMember(async (proxy) => {
+    const taken = swallow(proxy, 2, ({ verb, url }) => verb === 'read' && /pods\?fieldSelector/.test(url));
+    await until(() => taken.size === 2, 'a read, and the same on a new connection');
+    proxy.stallOpenConnections();
+  }),
+  'so does one whose refutation stalls after the server has taken it in': stalledMember((proxy) =>
+    swallow(proxy, 1, ({ body }) => body.includes('suspicion":null')),
+  ),
 
   'wrong clock: ten minutes ahead, a dead member is replaced no sooner than the timeout': wrongClock(600_000),
   'wrong clock: ten minutes behind, it is replaced all the same': wrongClock(-600_000),

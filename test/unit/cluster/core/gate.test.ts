@@ -57,6 +57,15 @@ test('a node that reaches none of several members is the likely culprit', () => 
   assert.deepEqual([seen(t).hold.peers, seen(t).hold.culprit], [['a', 'b'], 'z']);
 });
 
+test('a node is no culprit while a slow IMEX has said nothing of its links, or has spoken only once', () => {
+  for (const latest of [null, { outbound: DOWN, inbound: DOWN, lostBy: [] }]) {
+    const t = Object.assign(clique({ a: READY, b: READY }), { ports: OPEN });
+    for (const peer of t.view.peers) peer.latest = latest;
+    assert.deepEqual([t.next(39_000), seen(t).hold.peers, seen(t).hold.culprit], [undefined, ['a', 'b'], null]);
+    assert.match(seen(t).hold.message, /has not shown these links yet$/);
+  }
+});
+
 test('a bad node that was released first holds the others, and they name it', () => {
   const t = clique({ a: { ...READY, outbound: DOWN, lostBy: [2, 3] }, b: { outbound: UP }, c: { outbound: UP } });
   assert.deepEqual([t.next(), seen(t).hold.culprit], [undefined, 'a']);

@@ -149,6 +149,15 @@ test('a member that can be suspected reads its own pod four times in a timeout, 
   assert.equal(reads({ rules: { deadMemberTimeoutMs: 0 }, view: { serving: false } }), ',');
 });
 
+test('a read that gets no answer is sent again at once, with twice the time, until one is answered', () => {
+  const t = new Transcript().see(entry('z', 0));
+  const tries = ['failed', 'failed', 'failed', 'applied', 'applied'].map((outcome) => {
+    const { deadlineMs } = t.until('read-own-pod');
+    return `${Math.round(t.end('read-own-pod', outcome).now / 5000) * 5} ${deadlineMs / 1000}`;
+  });
+  assert.deepEqual(tries, ['15 15', '15 30', '15 60', '15 60', '30 15']);
+});
+
 test('a read that is ahead of the watch has both watches listed again', () => {
   const t = new Transcript().see(entry('z', 0));
   for (const version of [9n, 10n]) {

@@ -28,8 +28,8 @@ const RULES = {
     T.MEMBER_PROBE_PERIOD_MS + T.PORT_EVIDENCE_MS + T.GATE.notReadyMs + 17 * 1000,
     PLUGIN_MS,
   ],
-  'a member has time to object, after a stall of 3 s': [
-    T.SHORTEST_DEAD_MEMBER_TIMEOUT_MS / T.OWN_POD_READS + 3000 + LATE_MS,
+  'a member has time to object, though its read and its refutation both stall once': [
+    (3 * T.SHORTEST_DEAD_MEMBER_TIMEOUT_MS) / T.OWN_POD_READS + LATE_MS,
     T.SHORTEST_DEAD_MEMBER_TIMEOUT_MS,
   ],
   'the kubelet may withdraw a false report before the entry has to': [T.UNPUBLISHED_MS + 10_000, T.FALSE_REPORT_MS],

@@ -101,6 +101,14 @@ describe('a tenant, who cannot see the daemon pods', () => {
     assert.deepEqual(told({ statusEntries, workloads: lost }), ['Degraded', 'NodeLost a [a]', 'NodeLost b [b]']);
   });
 
+  test("reads a node's name once in a problem that comes from an Event", () => {
+    const faults = [fault('b', 'IMEXExited', { message: 'b: nvidia-imex exited' })];
+    const { findings } = judge(
+      domain({ statusEntries: [entry('a'), entry('b', { ready: false })], workloads, faults }),
+    );
+    assert.equal(findings[0].message, 'b is NotReady: nvidia-imex exited');
+  });
+
   test('learns of broken links, holds and reasons from the Events', () => {
     const { findings, connectivity } = judge(domain({ statusEntries, workloads, faults: [cut] }));
     assert.deepEqual(
