@@ -40,6 +40,11 @@ export function sbom(metafile: Metafile): string {
       if (user && used && used !== user) uses.get(user)?.add(used);
     }
   }
+  // A library that is a file of its own is the product's, though no bundled file imports it.
+  for (const { entryPoint = '' } of Object.values(metafile.outputs)) {
+    const used = packageFolder(entryPoint) && refOf(entryPoint);
+    if (used) uses.get(product.purl)?.add(used);
+  }
 
   const document = {
     bomFormat: 'CycloneDX',

@@ -13,13 +13,13 @@ const CHILD_ENVIRONMENT: Readonly<Record<string, string | undefined>> = {
   ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !WITHHELD_VARIABLE.test(name))),
 };
 
-/** For execa. It enters the working folder by its path, and ours may be gone or closed to this user. */
+/** execa enters the working folder by its path, and ours may be gone or closed to this user. */
 export const CHILD_OPTIONS = { cwd: '/', env: CHILD_ENVIRONMENT, extendEnv: false, reject: false } as const;
 
 /** A spawn with two pipes takes six descriptors for a moment. */
 const DESCRIPTORS_FOR_SPAWN = 8;
 
-/** Call this just before execa. If a spawn runs out of descriptors, execa leaves an error event unhandled. */
+/** Call this just before a spawn. If that runs out of descriptors, Node leaks some, and execa leaves an error unhandled. */
 export function requireSpareDescriptors(): void {
   const opened: number[] = [];
   try {

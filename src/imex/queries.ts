@@ -1,6 +1,7 @@
 // The only place that runs `nvidia-imex-ctl`.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import type { Readable } from 'node:stream';
-import { messageOf } from '../text/printable.ts';
 import {
   describeFailure,
   matrixIn,
@@ -99,7 +100,7 @@ class Query {
       this.#stop = settle;
       this.#lastGone = lastGone
         .then(() => call.run(this.#command(), settle))
-        .catch((error: unknown) => settle({ kind: 'unasked', what: `could not be started (${messageOf(error)})` }));
+        .catch((error: NodeJS.ErrnoException) => settle({ kind: 'unasked', what: whyNotStarted(error.code) }));
     });
   }
 }
@@ -116,16 +117,15 @@ class Call {
     this.#tooLarge = { kind: 'failure', what: `printed more than ${largestBytes / 2 ** 20} MiB` };
   }
 
-  /** Resolves when the process is gone. */
+  /** Resolves when the process is gone. An idle daemon does little else, and execa would add a third to its CPU time. */
   async run([file, args]: Command, settle: (ending: Exit | Failure) => void): Promise<void> {
-    const { execa } = await import('execa');
     if (this.#isEnded) return;
     requireSpareDescriptors();
-    // execa would copy all of a buffered output into its error message, line by line.
-    const child = execa(file, args, { ...CHILD_OPTIONS, stdin: 'ignore', buffer: false, detached: true });
-    const collect = (stream: Readable | null): Buffer[] => {
+    const { cwd, env } = CHILD_OPTIONS;
+    const child = spawn(file, args, { cwd, env, stdio: ['ignore', 'pipe', 'pipe'], detached: true });
+    const collect = (stream: Readable): Buffer[] => {
       const chunks: Buffer[] = [];
-      stream?.on('data', (chunk: Buffer) => {
+      stream.on('data', (chunk: Buffer) => {
         chunks.push(chunk);
         this.#bytesLeft -= chunk.length;
         if (this.#bytesLeft < 0) settle(this.#tooLarge);
@@ -135,16 +135,20 @@ class Call {
     const [stdout, stderr] = [collect(child.stdout), collect(child.stderr)];
     this.#kill = () => {
       killGroup(child.pid);
-      child.stdout?.destroy();
-      child.stderr?.destroy();
+      child.stdout.destroy();
+      child.stderr.destroy();
     };
-    const { exitCode, signal, code } = await child;
-    // From now on, the group's number may be a stranger's.
-    this.#kill = undefined;
+    // Once it has closed, the group's number may be a stranger's.
+    const [code, signal] = await once(child, 'close').finally(() => (this.#kill = undefined));
     if (this.#isEnded) return;
-    if (exitCode === undefined && !signal) return settle({ kind: 'unasked', what: whyNotStarted(code) });
     const text = (chunks: Buffer[]): string => Buffer.concat(chunks.splice(0)).toString();
-    settle({ kind: 'exit', code: exitCode, signal, stdout: text(stdout), stderr: text(stderr) });
+    settle({
+      kind: 'exit',
+      code: code ?? undefined,
+      signal: signal ?? undefined,
+      stdout: text(stdout),
+      stderr: text(stderr),
+    });
   }
 
   end(): void {

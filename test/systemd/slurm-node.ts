@@ -13,12 +13,17 @@ export const RECOVERY_STATE = 'var/run/nvidia-imex/persist.dat';
 export const ON_FABRIC = 'Fabric\nState : Completed\nStatus : Success\nClusterUUID : 6a130f54\n';
 
 /**
- * Slurm's commands note each request, and print the file in `slurm/` that the test has written for it. They time out
- * while there is a file `silent`, and refuse a request that has a file in `refused/`.
+ * Slurm's commands note each request, and print the file in `slurm/` that the test has written for it. They get no answer
+ * to a request that matches the file `silent`, with the words and exit codes of Slurm 24.11, and refuse one that has a
+ * file in `refused/`.
  */
 const SLURM = `cd "$COMPUTE_DOMAIN_ROOT/slurm"
 echo "\${0##*/} $*" >>requests
-[ ! -e silent ] || { echo 'Socket timed out on send/recv operation' >&2; exit 1; }
+if [ -e silent ] && echo "$*" | grep -Eq -e "$(cat silent)"; then
+  case "$*" in update\\ JobId* | requeue*) echo 'Unexpected message received for job 3' >&2; exit 1 ;; esac
+  echo 'Socket timed out on send/recv operation' >&2
+  [ "$*" = 'show topology' ]; exit
+fi
 [ ! -e "refused/$1" ] || { cat "refused/$1" >&2; exit 1; }
 case "\${0##*/} $1" in 'scontrol show') cat "$2" ;; squeue*) cat queue ;; sinfo*) cat states ;; esac`;
 const NOTED = 'echo "${0##*/} $*" >>"$COMPUTE_DOMAIN_ROOT/syslog"';

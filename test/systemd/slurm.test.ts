@@ -129,6 +129,13 @@ describe('the Slurm prolog and epilog', { concurrency: 3 }, () => {
     );
     const fourTimes = '[compute-domain: sent back 4 of 5 times, in run 8; why]';
     assert.match(await sendBack({ SLURM_JOB_COMMENT: fourTimes, SLURM_JOB_RESTART_COUNT: '9' }), /requeuehold Inc/);
+    for (const request of ['update', 'requeue']) {
+      node.write('slurm/silent', `^${request}`);
+      const sent = sendBack();
+      await node.host.until(() => node.requests().split(`scontrol ${request}`).length > 2, `a second ${request}`);
+      node.remove('slurm/silent');
+      assert.match(await sent, /scontrol requeue Incomplete 3_9\n/);
+    }
     node.write('slurm/refused/requeue', 'Only batch jobs are accepted or processed for job 3');
     assert.match(await sendBack(), /scontrol notify 3 .* in use by .*\nscancel 3_9\n/);
 

@@ -194,7 +194,7 @@ export function slurmSteps(guest: Shell) {
     await each((node) => node.until('pgrep --ns 1 --nslist pid -x nvidia-smi'));
     await guest.run('systemctl stop slurmctld');
     await each((node) => node.run('rm /run/gate'));
-    await first.until("grep '^1 scontrol show' /run/requests");
+    await first.until("grep 'scontrol show topology' /run/requests");
     await guest.run('systemctl start slurmctld');
     await untilStarted(job);
 

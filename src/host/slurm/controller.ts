@@ -11,9 +11,12 @@ import { run, type Ending } from '../programs.ts';
 const DEADLINE_MS = 300_000;
 const LONGEST_GAP_MS = 15_000;
 const LONGEST_REASON = 500;
-/** Slurm's commands exit with 1 whatever went wrong, so only their words tell these from a refusal. */
+/**
+ * Only a command's words tell a silent controller from a refusal. Its exit code does not: that of `scontrol show topology`
+ * is 0 even then. A change to a job calls any such silence an unexpected message.
+ */
 const NO_ANSWER =
-  /timed out|Unable to contact|Zero Bytes|Connection (?:refused|reset)|Communication \w{1,12} failure|standby mode|temporarily unavailable/i;
+  /timed out|Unable to contact|Zero Bytes|Connection (?:refused|reset)|Communication \w{1,12} failure|Unexpected message|standby mode|temporarily unavailable/i;
 /** For `srun` and `salloc`, and for a batch job that may not be requeued. */
 const NOT_REQUEUED = /Only batch jobs|presently disabled/;
 
@@ -29,7 +32,7 @@ const once: Ask = ([program, ...args]) => run(program, args, DEADLINE_MS);
 const patiently: Ask = async (command) => {
   for (let gapMs = 500; ; gapMs = Math.min(2 * gapMs, LONGEST_GAP_MS)) {
     const ending = await once(command);
-    if (!ending.failure || !(ending.timedOut || NO_ANSWER.test(ending.stderr))) return ending;
+    if (!ending.timedOut && !NO_ANSWER.test(ending.stderr)) return ending;
     await sleep(gapMs * (0.5 + Math.random() / 2));
   }
 };
