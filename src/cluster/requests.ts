@@ -85,7 +85,8 @@ export class Requests {
       }
       case 'read-gate-switch': {
         const path = resourcePath(NVIDIA_API, 'computedomains', cluster.domain.namespace, cluster.domain.name);
-        const { uid, annotations } = (await client.request<ComputeDomain>({ verb: 'get', path })).metadata ?? {};
+        const { uid, annotations } =
+          (await client.request<ComputeDomain>({ verb: 'get', path, metadataOnly: true })).metadata ?? {};
         const gateIsOff = uid === cluster.domain.uid && parseBoolean(annotations?.[GATE_ANNOTATION] ?? '') === false;
         return { ...APPLIED, gateIsOff };
       }

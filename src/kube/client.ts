@@ -35,8 +35,9 @@ export const SMALL_LIMITS: ClientLimits = {
 };
 /** Kubernetes objects have more bytes of JSON than this for each value. */
 const BYTES_PER_VALUE = 16;
-/** A program that has parsed this much JSON needs `collectGarbageEarly`. */
+/** A program that has parsed this much JSON needs `collectGarbageEarly`. Small replies die young, and do not count. */
 const HEAVY_READING_BYTES = 2 * MIB;
+const SMALL_REPLY_BYTES = 64 * KIB;
 /** The rest of an error's body is not read. */
 const MAX_ERROR_BYTES = 64 * KIB;
 
@@ -304,7 +305,7 @@ let parsedBytes = 0;
  * The flags are not set at the start, because Node cannot use its code cache once a flag has changed.
  */
 function collectGarbageEarly(moreBytes: number, heapFlags: string): void {
-  if (parsedBytes > HEAVY_READING_BYTES) return;
+  if (parsedBytes > HEAVY_READING_BYTES || moreBytes < SMALL_REPLY_BYTES) return;
   parsedBytes += moreBytes;
   if (parsedBytes > HEAVY_READING_BYTES) process.getBuiltinModule('node:v8').setFlagsFromString(heapFlags);
 }

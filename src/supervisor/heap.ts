@@ -5,6 +5,6 @@ export const SMALL_HEAP_AFTER_MS = 30_000;
 export function keepHeapSmall(): void {
   setTimeout(async () => {
     const { setFlagsFromString } = await import('node:v8');
-    setFlagsFromString('--optimize-for-size --no-opt --semi-space-growth-factor=1');
+    setFlagsFromString('--optimize-for-size --no-opt --no-maglev --semi-space-growth-factor=1');
   }, SMALL_HEAP_AFTER_MS);
 }

@@ -15,7 +15,7 @@ import {
 } from '../cluster/deploy/driver-objects.ts';
 import { documented, IMAGE, projectFile, shell, WITH_POLICIES } from '../cluster/deploy/operator-shell.ts';
 import { accountOf, admit, createDaemonSet, serveKinds, startDaemons, untilImage } from './driver.ts';
-import { objectsIn, openHelm, RELEASE } from './helm.ts';
+import { openHelm, RELEASE } from './helm.ts';
 
 const VALUES = {
   imagePullSecrets: [{ name: 'ours' }, { name: 'shared' }],

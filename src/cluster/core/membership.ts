@@ -15,7 +15,7 @@ import { ANNOTATIONS, OwnPod } from './own-pod.ts';
 import { parsePodReport, REPORT_ANNOTATION, type PodReport } from './pod-report.ts';
 import type { PodFacts } from './pod.ts';
 import type { Probe } from './port-evidence.ts';
-import { restMs } from './queue.ts';
+import { queueRestMs, restMs } from './queue.ts';
 import { Replacement } from './replacement.ts';
 import { notedIndex, readPeers } from './slots.ts';
 import { Clock, FALSE_REPORT_MS, SHORTEST_DEAD_MEMBER_TIMEOUT_MS, UNPUBLISHED_MS } from './timing.ts';
@@ -33,6 +33,9 @@ const GATE_SWITCH: Request = {
   gapMs: 5000,
   forbiddenPauseMs: 60_000,
 };
+
+/** In the first wait, nothing is wrong yet, so one reading is enough. */
+const FIRST_GATE_SWITCH: Request = { ...GATE_SWITCH, gapMs: 30_000 };
 
 /** Troubles that last, each in a sentence. */
 export interface MembershipTroubles {
@@ -209,8 +212,9 @@ export class Membership {
       view,
       further: this.#replacement.annotations(facts.ownPod),
       released,
+      joinsSoon: facts.inContact && (!facts.pods || this.#entry.ahead > 0),
       opensSoon: opening !== undefined || (hold?.peers.length === 0 && view.imexReady),
-      forming: count > 0 || othersJoin,
+      forming: count > 0 || othersJoin || entriesOf(facts.list).some(({ ready }) => !ready),
       quietAt,
     };
     return [
@@ -218,7 +222,9 @@ export class Membership {
       ...dead.requests,
       ...this.#pod.requests(report, clock),
       ...this.#arrivals.requests({ signal: view.signalPending, gate: awaitsArrivals }, clock),
-      ...(hold && clock.reached(waitingSince + GATE_SWITCH_AFTER_MS) ? [GATE_SWITCH] : []),
+      ...(hold && clock.reached(waitingSince + GATE_SWITCH_AFTER_MS)
+        ? [hold.peers.length > 0 ? GATE_SWITCH : FIRST_GATE_SWITCH]
+        : []),
     ];
   }
 
@@ -308,18 +314,22 @@ export class Membership {
   }
 
   /**
-   * Handle watch events at once while we wait for our own write, for our turn to join, or for the last joins before
+   * Handle watch events at once while we wait for our own write, for our turn to write, or for the last joins before
    * SIGUSR1. Otherwise batch them.
    */
-  #findRest({ pods = [], barred }: Facts): Membership['restMs'] {
-    const { leaving, awaited, state, ahead } = this.#entry;
+  #findRest({ pods = [], barred, latencyMs }: Facts): Membership['restMs'] {
+    const { leaving, awaited, state, ahead, releaseTurn } = this.#entry;
     if (leaving || barred) return { list: 0, pods: 0 };
     const usual = restMs(pods.length - 1);
     if (awaited) return { list: 0, pods: usual };
+    const place = state.kind === 'listed' ? releaseTurn?.ahead : ahead;
+    if (place !== undefined) {
+      const inQueue = queueRestMs(place, latencyMs);
+      return { list: inQueue, pods: Math.max(inQueue, usual) };
+    }
     // A status also changes with every other clique's members.
     const arriving = this.#rules.store === 'clique' ? this.#arrivals.count : 0;
-    const joinsToWaitFor = state.kind === 'listed' ? arriving || pods.length : ahead;
-    return { list: restMs(joinsToWaitFor - 1), pods: usual };
+    return { list: arriving > 0 ? restMs(arriving - 1) : usual, pods: usual };
   }
 }
 

@@ -12,7 +12,7 @@ import {
 import { entriesOf, type Entry, type MemberList, type StoredList } from './entry.ts';
 import type { Opening } from './gate.ts';
 import { afterMoves, type ListWrite, type Move } from './list-write.ts';
-import { joinWait, leaveWait, podsAhead } from './queue.ts';
+import { joinWait, leaveWait, podsAhead, RELEASE_TURN_MS, releasesAhead } from './queue.ts';
 import { slotHolders } from './slots.ts';
 import { RETURN_GRACE_MS, SLOWEST_RETURN_MS, WATCH_PATIENCE_MS, type Clock } from './timing.ts';
 import type { Ending } from './writer.ts';
@@ -40,6 +40,8 @@ export class OwnEntry {
   held: number | undefined;
   /** How many pods join before this one. */
   ahead = 0;
+  /** The place of its release in the queue, and since when it has had that place. */
+  releaseTurn: { ahead: number; since: number } | undefined;
   /** `doubted`: a write with an owner reference was forbidden, and the next one goes without. */
   ownership: 'wanted' | 'doubted' | 'refused' = 'wanted';
   leaving = false;
@@ -83,6 +85,7 @@ export class OwnEntry {
 
   /** The writes that are due, the most important first. */
   requests(facts: Facts, wanted: Wanted, clock: Clock): Request[] {
+    this.#queueRelease(facts, wanted.opening, clock.now);
     const writes = this.leaving ? this.#removal(facts, clock) : this.#writes(facts, wanted, clock);
     return writes.map((write) => requestFor(write, facts.list));
   }
@@ -119,6 +122,13 @@ export class OwnEntry {
     return overdue || unsure ? [{ kind: 'relist', watch: 'list' }] : [];
   }
 
+  #queueRelease({ list }: Facts, opening: Opening | undefined, now: number): void {
+    const { state } = this;
+    if (!opening || state.kind !== 'listed') return void (this.releaseTurn = undefined);
+    const ahead = releasesAhead(state.own, entriesOf(list), opening.unconnected);
+    if (ahead !== this.releaseTurn?.ahead) this.releaseTurn = { ahead, since: now };
+  }
+
   #joinEnded(withOwner: boolean, outcome: Ending['outcome']['kind'], now: number): void {
     if (outcome === 'failed') {
       this.#doubtedAt = now;
@@ -152,12 +162,14 @@ export class OwnEntry {
         return [];
       case 'listed': {
         const { own } = state;
-        if (!opening)
+        if (!opening || !this.releaseTurn)
           return own.ready === ready ? aboutOthers : [{ kind: 'set-status', list, own, ready }, ...aboutOthers];
         const isFull = slotHolders(list.entries, self.clique, slots).size === slots;
         // In a clique with room, any join to the list refuses the release, so it goes after the queue of joiners.
-        const waits = !isFull && othersJoin && !clock.reached(this.#length.since + joinWait(2, facts.latencyMs));
-        return waits ? aboutOthers : [{ kind: 'release', list, own, opening, isFull }, ...aboutOthers];
+        const joinersAt = !isFull && othersJoin ? this.#length.since + joinWait(2, facts.latencyMs) : -Infinity;
+        const turnAt = this.releaseTurn.since + this.releaseTurn.ahead * RELEASE_TURN_MS;
+        if (!clock.reached(Math.max(joinersAt, turnAt))) return aboutOthers;
+        return [{ kind: 'release', list, own, opening, isFull }, ...aboutOthers];
       }
       case 'outdated':
         return [{ kind: 'take-over', list, old: state.own, entry: entryAt(state.index), owner }];

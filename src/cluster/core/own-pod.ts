@@ -35,9 +35,11 @@ export interface ReportInput {
   /** Annotations to keep beside the index and the report. */
   further: Annotations;
   released: boolean;
+  /** The node waits for its turn to join. All members would be sent a report that says no more than that. */
+  joinsSoon: boolean;
   /** The gate is about to open, which would outdate the report. */
   opensSoon: boolean;
-  /** More members are about to join. */
+  /** More members are about to join, or to turn Ready. */
   forming: boolean;
   /** A report that nobody waits for is held until then. */
   quietAt: number;
@@ -163,7 +165,7 @@ export class OwnPod {
     return !serving || !this.facts?.ready || isCutOff || deadMemberTimeoutMs < WATCH_SILENCE_MS;
   }
 
-  #annotate({ view, further, released, opensSoon, forming, quietAt }: ReportInput): Request[] {
+  #annotate({ view, further, released, joinsSoon, opensSoon, forming, quietAt }: ReportInput): Request[] {
     const report = reportOf(view, { released, containerRestarts: this.facts?.restarts });
     const annotations = {
       ...(this.#index !== undefined && { [INDEX_ANNOTATION]: this.#index }),
@@ -184,6 +186,7 @@ export class OwnPod {
     if (stale) return [{ ...request, urgent: true }];
     if (view.imexReady && wronglyConnected(this.report, view).length > 0)
       return [{ ...request, ...ANNOTATION_PACE, urgent: true }];
+    if (joinsSoon) return [];
     const heldUntil = opensSoon ? Infinity : hasNews(this.report, report, view, forming) ? -Infinity : quietAt;
     return [{ ...request, ...ANNOTATION_PACE, heldUntil }];
   }

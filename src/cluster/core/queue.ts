@@ -1,5 +1,5 @@
-// The order in which daemons that join or leave together write, so that their writes do not refuse each other.
-import { entriesOf, type MemberList } from './entry.ts';
+// The order in which daemons that join, turn Ready or leave together write, so that their writes do not hinder each other.
+import { entriesOf, type Entry, type MemberList } from './entry.ts';
 import type { PodFacts } from './pod.ts';
 import { notedIndex } from './slots.ts';
 
@@ -8,8 +8,14 @@ const SHORTEST_JOIN_TURN_MS = 400;
 const LATENCIES_PER_TURN = 2;
 const LONGEST_JOIN_TURN_MS = 2000;
 const LONGEST_JOIN_WAIT_MS = 45_000;
+/** Long enough that a slow server does not get the next release too. */
+export const RELEASE_TURN_MS = 2000;
+const RELEASES_AT_ONCE = 3;
 const REST_PER_MEMBER_MS = 30;
 const LONGEST_REST_MS = 800;
+/** The one write that shows the latency may have met a burst. */
+const SLOWEST_QUEUE_STEP_MS = 100;
+const LONGEST_QUEUE_REST_MS = 3000;
 const LEAVE_TURN_MS = 40;
 const LONGEST_LEAVE_WAIT_MS = 4000;
 
@@ -23,9 +29,17 @@ export function joinWait(ahead: number, latencyMs: number): number {
   return Math.min(ahead * turn, LONGEST_JOIN_WAIT_MS);
 }
 
-/** Every member sees every change, so those in a long list or far back in the queue take the changes in batches. */
+/** Every member sees every change, so those in a long list take the changes in batches. */
 export function restMs(members: number): number {
   return Math.min(Math.max(members, 0) * REST_PER_MEMBER_MS, LONGEST_REST_MS);
+}
+
+/** The same for a daemon that waits its turn. It looks again before those ahead of it can all have written. */
+export function queueRestMs(ahead: number, latencyMs: number): number {
+  return Math.min(
+    Math.max(ahead - 1, 0) * Math.min(Math.max(latencyMs, REST_PER_MEMBER_MS), SLOWEST_QUEUE_STEP_MS),
+    LONGEST_QUEUE_REST_MS,
+  );
 }
 
 export function podsAhead(own: PodFacts, pods: readonly PodFacts[], list: MemberList, slots: number): number {
@@ -44,6 +58,20 @@ export function podsAhead(own: PodFacts, pods: readonly PodFacts[], list: Member
       (sizes.get(pod.clique) ?? 0) < slots &&
       goesBefore(pod, own),
   ).length;
+}
+
+/**
+ * How many turns of the clique go before this member's release. A whole mesh opens all its gates at once, and the server
+ * applies each of the patches that race again for every one that wins, until it chokes. So they go in the order of the
+ * list. A member that does not take its turn is overtaken, and from then on nobody waits for it.
+ */
+export function releasesAhead(own: Entry, entries: readonly Entry[], unconnected: readonly string[]): number {
+  const earlier = entries
+    .slice(0, entries.indexOf(own))
+    .filter(({ clique, node }) => clique === own.clique && !unconnected.includes(node));
+  const waiting = earlier.length - 1 - earlier.findLastIndex(({ ready }) => ready);
+  // In a shared status, each clique has a queue, and all of them write at once.
+  return entries.every(({ clique }) => clique === own.clique) ? Math.floor(waiting / RELEASES_AT_ONCE) : waiting;
 }
 
 /** The pod of a dead node stays after its entry has gone, and would hold up every later join. */

@@ -255,8 +255,9 @@ test('a daemon with a slot replaces nobody who failed after its pod came, and a 
 test('a daemon whose first report is written before it has read the pods still replaces a dead member', () => {
   const t = besideDead();
   const [own, ...others] = t.pods;
-  Object.assign(t, { pods: undefined }).see(entry('z', 0), entry('a', 1));
+  Object.assign(t, { pods: undefined, inContact: false }).see(entry('z', 0), entry('a', 1));
   const reported = { ...own, annotations: t.until('annotate-pod').annotations };
+  t.inContact = true;
   t.end('annotate-pod', 'applied', { pods: [reported] }).pods = [reported, ...others];
   assert.match(t.next(), /remove-dead a/);
   assert.match(t.annotate()['compute-domain-daemon/found-unready'], /^a@/);

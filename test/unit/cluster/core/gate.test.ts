@@ -78,6 +78,20 @@ test('unreleased members are waited for, and the largest connected part goes fir
   assert.deepEqual(times, ['10000 release', '14000 release', '16000 release']);
 });
 
+test('releases go in the order of the list, and a member that misses its turn is waited for once', () => {
+  /** The entries before ours, as Ready (R), NotReady (n) or of another clique (x). */
+  const releasedAt = (before) => {
+    const nodes = [...before].map((kind, at) => ({ node: 'abcdefg'[at], kind, ready: kind === 'R' }));
+    const ours = nodes.filter(({ kind }) => kind !== 'x');
+    const t = clique(Object.fromEntries(ours.map(({ node, ready }) => [node, { ready, outbound: UP }])), { slots: 9 });
+    const [own, ...others] = t.list.entries;
+    const strangers = nodes.filter(({ kind }) => kind === 'x').map(({ node }) => entry(node, 0, { clique: 'other' }));
+    return Number.parseInt(t.see(...strangers, ...others, own).next(), 10);
+  };
+  assert.deepEqual(['nn', 'nnn', 'nnnnnn', 'nnnRnn'].map(releasedAt), [0, 2000, 4000, 0]);
+  assert.deepEqual(['x', 'nx', 'nnx', 'nRx'].map(releasedAt), [0, 2000, 4000, 0]);
+});
+
 test('a pod on its way is waited for, until it turns out to be of another clique or for 10 s', () => {
   const waiting = () => Object.assign(clique({}), { unlabelled: [pod('a', { clique: undefined, unreadySince: 0 })] });
   assert.equal(waiting().next(), '10000 release');
@@ -206,12 +220,18 @@ test('until it has read the list, a new supervisor shows the hold that the last 
 test("the setting and the ComputeDomain's annotation switch the gate off", () => {
   const broken = { a: { ...READY, outbound: DOWN } };
   assert.equal(clique(broken, { gated: false }).next(), '0 set-status true');
-  const t = clique(broken);
-  for (const gateIsOff of [false, true]) {
-    t.until('read-gate-switch');
-    t.end('read-gate-switch', 'applied', { gateIsOff });
-  }
-  assert.equal(t.next(), '7000 set-status true');
+  const switchedOffAfter = (readings) => {
+    const t = clique(broken);
+    for (let left = readings - 1; left >= 0; left--) {
+      t.until('read-gate-switch');
+      t.end('read-gate-switch', 'applied', { gateIsOff: left === 0 });
+    }
+    return t.next();
+  };
+  assert.deepEqual(
+    [1, 2, 3].map(switchedOffAfter),
+    [2000, 10_000, 15_000].map((at) => `${at} set-status true`),
+  );
 });
 
 test('the release is refused if an unconnected member has become Ready or anybody has joined, and not otherwise', () => {

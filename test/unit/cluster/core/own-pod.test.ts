@@ -49,7 +49,8 @@ const withImex = (startedAt, ...words) => ({
 /** A Ready member of a whole clique, whose pod has the report of this view. */
 function published(view) {
   const t = Object.assign(new Transcript(), { view });
-  t.see(entry('z', 0, { ready: true }), entry('a', 1), entry('b', 2));
+  t.pods.push(pod('a'), pod('b'));
+  t.see(...['z', 'a', 'b'].map((node, index) => entry(node, index, { ready: true })));
   t.annotate();
   return t;
 }
@@ -79,6 +80,24 @@ test("control characters in a peer's name are escaped in the report", () => {
     .pods[0].annotations[REPORT];
   assert.match(text, /^[ -~]+$/);
   assert.equal(JSON.parse(text).connected[0].node, node);
+});
+
+test('a whole row waits for a quiet list while another member is yet to turn Ready, and a broken link does not', () => {
+  const wait = (...words) => {
+    const t = published(withImex('first', null, null)).see(
+      entry('z', 0, { ready: true }),
+      entry('a', 1),
+      entry('b', 2),
+    );
+    return waitOf(Object.assign(t, { view: withImex('first', ...words) }));
+  };
+  assert.deepEqual([wait('CONNECTED', 'CONNECTED'), wait('CONNECTED', 'RECOVERING')], [3000, 0]);
+});
+
+test('a daemon writes no report while it waits for its turn to join', () => {
+  const t = Object.assign(new Transcript(), { pods: [pod('z'), pod('a', { version: 0n })] }).see();
+  assert.equal(t.until('annotate-pod', 60_000), undefined);
+  assert.ok(t.see(entry('z', 0)).annotate()[REPORT]);
 });
 
 test('a whole row, a broken link and a link that is no longer certain do not wait for a quiet list', () => {
