@@ -28,23 +28,38 @@ async function assertTold(host, peer) {
   assert.equal(host.imex.starts(), 1);
 }
 
+async function limitProcesses(
+  host,
+  soft = /^Max processes +(\w+)/m.exec(readFileSync('/proc/self/limits', 'utf8'))[1],
+) {
+  const family = (pid) => [pid, ...childrenOf(pid).flatMap(family)];
+  const pids = await host.until(() => family(host.daemon.pid), 'a list of the processes');
+  await host.exec('sh', '-c', `for pid; do prlimit --pid $pid --nproc=${soft}:; done`, 'sh', ...pids.map(String));
+}
+
 describe('local trouble costs no IMEX', { concurrency: 8 }, () => {
   test('with no PIDs, probes pass and peers are told, and a supervisor that freezes then is replaced', async (t) => {
     const host = await kept(t, { period: 4, env: { IMEX_UNRESPONSIVE_TIMEOUT: '5s' }, prepare: unprivileged });
-    const family = (pid) => [pid, ...childrenOf(pid).flatMap(family)];
-    const limit = async (soft) => {
-      const pids = await host.until(() => family(host.daemon.pid), 'a list of the processes');
-      await host.exec('sh', '-c', `for pid; do prlimit --pid $pid --nproc=${soft}:; done`, 'sh', ...pids.map(String));
-    };
-    const [, usual] = /^Max processes +(\w+)/m.exec(readFileSync('/proc/self/limits', 'utf8'));
-    await limit(1);
+    await limitProcesses(host, 1);
     await host.until(async () => /^Ready IMEXReady: .*cannot be asked.*EAGAIN/.test(await check(host)), 'the cause');
     await assertTold(host, B);
     process.kill(supervisorOf(host), 'SIGSTOP');
     await host.until(() => !supervisorOf(host), 'the keeper to kill it');
-    await limit(usual);
+    await limitProcesses(host);
     await untilView(host, 'the next one', ({ message }) => message === 'nvidia-imex answers READY');
     assert.deepEqual(await reasonsOf(host), ['IMEXStarting', 'IMEXReady']);
+    await assertCleanStop(host);
+  });
+
+  test('under bash, the keeper outlasts a time in which it can start no supervisor', async (t) => {
+    const host = await kept(t, { shell: '/bin/bash --posix', prepare: unprivileged });
+    await limitProcesses(host, 1);
+    process.kill(supervisorOf(host), 'SIGKILL');
+    const variables = () => readFileSync(`/proc/${host.daemon.pid}/environ`, 'utf8');
+    await host.until(() => variables().includes('COMPUTE_DOMAIN_KEEPER='), 'the keeper to start over');
+    await limitProcesses(host);
+    await untilReady(host);
+    await assertTold(host, B);
     await assertCleanStop(host);
   });
 

@@ -73,6 +73,19 @@ export const apiFaults = {
     assert.deepEqual(logLines(pod, /APIUnavailable/), []);
   },
 
+  async 'an outage fails check --published alone, and only while it lasts'(stage) {
+    const { pod, proxy } = await stage.form(1);
+    const heal = proxy.inject({ kind: 'drop' });
+    const published = async () => (await pod.check('--published')).output;
+    await until(async () => /^NotReady .*no contact with the API server/.test(await published()), 'it to fail', {
+      intervalMs: 500,
+    });
+    await assertServing(pod);
+    assert.match((await pod.check('--live')).output, /^Live IMEXReady/);
+    heal();
+    await until(async () => (await published()).startsWith('Ready '), 'it to pass again', { intervalMs: 500 });
+  },
+
   'outage at start: connections are reset': outageAtStart({ kind: 'reset' }, 'no answer'),
   'outage at start: connections are silent': outageAtStart({ kind: 'stall' }, 'silent for 10 s'),
   'outage at start: the server answers 503': outageAtStart({ kind: 'refuse', code: 503 }, '503'),
