@@ -104,8 +104,8 @@ function setUpScript(own: number, macs: string[]) {
     echo '${JSON.stringify(network)}' >/etc/cni/net.d/pods.conflist
     echo {} >${IMEX_FOLDER}/steering.json
     cp /usr/local/etc/containerd.toml /etc/containerd/config.toml
-    # Pods get a share by the node's cores, and with one the kubelet would starve them.
-    systemctl set-property system.slice CPUWeight=10
+    # Pods get a weight of 39 for the node's one core. With the same, neither they nor the kubelet are starved.
+    systemctl set-property system.slice CPUWeight=40
     systemctl restart containerd
     ctr --timeout 15m --connect-timeout 5m -n k8s.io images import /dev/vdc
 
