@@ -1,11 +1,13 @@
 import {
   afterView,
+  devicePatch,
   isUpToDate,
   networkData,
   ownDevice,
   storedStatus,
   wantedStatus,
   type ClaimState,
+  type DeviceKey,
   type DeviceStatus,
   type Interfaces,
   type NetworkData,
@@ -14,13 +16,13 @@ import {
 import type { NodeView } from '../supervisor/core/node-view.ts';
 import type { PodFacts } from './core/pod.ts';
 import { ApiError, asApiError, type KubeClient } from '../kube/client.ts';
+import { listAll, type Selection } from '../kube/list.ts';
 import { resourcePath, type KubeObject } from '../kube/objects.ts';
 import { Watcher } from '../kube/watcher.ts';
 import { isRefusal } from './optional-write.ts';
 
 /** The status has the same shape in all of them. Kubernetes 1.34 is the first to serve `v1`. */
 const API_VERSIONS = ['resource.k8s.io/v1', 'resource.k8s.io/v1beta2', 'resource.k8s.io/v1beta1'] as const;
-const FIELD_MANAGER = 'compute-domain-daemon';
 
 interface Claim extends KubeObject {
   status?: ClaimState;
@@ -76,10 +78,12 @@ export class ClaimStatus {
     const claim = this.#claim;
     const status = claim?.object?.status ?? {};
     const key = ownDevice(status, pod.uid);
-    if (!claim || this.#removed || !(this.#inDoubt || (key && storedStatus(status, key)))) return undefined;
+    if (!claim || !key || this.#removed || !(this.#inDoubt || storedStatus(status, key))) return undefined;
     return async () => {
       this.#removed = true;
-      await claim.apply(undefined).catch((thrown: unknown) => {
+      if (this.#inDoubt) await claim.readAgain();
+      if (!storedStatus(claim.object?.status ?? {}, key)) return;
+      await claim.write(key, undefined).catch((thrown: unknown) => {
         if (asApiError(thrown).code !== 404) throw thrown;
       });
     };
@@ -98,7 +102,7 @@ export class ClaimStatus {
   }
 
   async #apply(claim: OwnClaim, wanted: DeviceStatus): Promise<void> {
-    const { metadata, status = {} } = await claim.apply(wanted).catch((thrown: unknown) => {
+    const { metadata, status = {} } = await claim.write(wanted, wanted).catch((thrown: unknown) => {
       this.#inDoubt ||= !isRefusal(asApiError(thrown));
       throw thrown;
     });
@@ -110,7 +114,7 @@ export class ClaimStatus {
   }
 }
 
-/** Watches one ResourceClaim and applies to its status. After a failure it rests until it is opened again. */
+/** Watches one ResourceClaim and writes to its status. After a failure it rests until it is opened again. */
 class OwnClaim {
   /** As it was last seen. */
   object: Claim | undefined;
@@ -149,30 +153,43 @@ class OwnClaim {
     this.#watcher = undefined;
   }
 
-  /** With no device, this removes all that our field manager has written, and nothing else. */
-  async apply(device: DeviceStatus | undefined): Promise<Claim> {
-    const path = resourcePath(this.#apiVersion, 'resourceclaims', this.#namespace, this.#name);
-    const answer = await this.#client.request<Claim>({
-      verb: 'patch',
-      patchType: 'apply',
-      path: `${path}/status?fieldManager=${FIELD_MANAGER}&force=true`,
-      body: {
-        apiVersion: this.#apiVersion,
-        kind: 'ResourceClaim',
-        metadata: { name: this.#name, uid: this.object?.metadata?.uid },
-        status: device && { devices: [device] },
-      },
-    });
+  /** For a writer who cannot wait for the watch. */
+  async readAgain(): Promise<void> {
+    [this.object] = await listAll(this.#client, this.#selection, (claim: Claim) => claim);
+  }
+
+  /**
+   * Writes the device, or with `undefined` takes it out. A server-side apply would be refused: it sorts the keys of the
+   * allocation's opaque parameters, which may not change.
+   */
+  async write(key: DeviceKey, device: DeviceStatus | undefined): Promise<Claim> {
+    const { metadata, status = {} } = this.object ?? {};
+    const path = `${resourcePath(this.#apiVersion, 'resourceclaims', this.#namespace, this.#name)}/status`;
+    const body = [
+      { op: 'replace', path: '/metadata/resourceVersion', value: metadata?.resourceVersion },
+      ...devicePatch(status, key, device),
+    ];
+    const answer = await this.#client
+      .request<Claim>({ verb: 'patch', patchType: 'json', path, body })
+      .catch((thrown: unknown) => {
+        const error = asApiError(thrown);
+        // The server says this of a patch whose place in the list has gone, before it looks at the version.
+        throw error.code === 422 && !error.message.includes(' is invalid') ? new ApiError(409, error.message) : error;
+      });
     this.#watcher?.offer(answer);
     this.object = this.#watcher?.objects[0] ?? answer;
     return answer;
   }
 
+  get #selection(): Selection {
+    const path = resourcePath(this.#apiVersion, 'resourceclaims', this.#namespace);
+    return { path, fieldSelector: `metadata.name=${this.#name}` };
+  }
+
   #watch(): Promise<ApiError | undefined> {
     return new Promise((resolve) => {
       const watcher: Watcher<Claim> = new Watcher(this.#client, {
-        path: resourcePath(this.#apiVersion, 'resourceclaims', this.#namespace),
-        fieldSelector: `metadata.name=${this.#name}`,
+        ...this.#selection,
         onChange: () => {
           // Left to itself, a watcher would try again within seconds, even after a refusal.
           if (watcher.error) this.close();

@@ -44,7 +44,6 @@ const MAX_ERROR_BYTES = 64 * KIB;
 const PATCH_TYPES = {
   json: 'application/json-patch+json',
   merge: 'application/merge-patch+json',
-  apply: 'application/apply-patch+yaml',
 } as const;
 
 const METHODS = { get: 'GET', list: 'GET', watch: 'GET', create: 'POST', patch: 'PATCH', delete: 'DELETE' } as const;

@@ -93,6 +93,21 @@ describe('under the optional role', { concurrency: true }, () => {
     assert.deepEqual(linesOf(pod, 'ClaimStatusUnavailable'), []);
   });
 
+  test("a claim whose allocation has opaque parameters, as the driver's has, gets the device", async () => {
+    const { pod } = await lonePod('opaque');
+    const claim = await giveClaim(plane, pod);
+    // The server keeps these keys in the order in which they come, and lets nobody change that.
+    const parameters = { kind: 'ComputeDomainDaemonConfig', apiVersion: 'resource.nvidia.com/v1beta1' };
+    const config = [{ source: 'FromClaim', opaque: { driver: DRIVER, parameters } }];
+    const status = { allocation: { devices: { results: [{ request: 'daemon', ...claim.key }], config } } };
+    await plane.request('PUT', `${claim.path}/status`, { ...(await claim.read()), status });
+    pod.start();
+    await claim.untilReason('IMEXReady');
+    pod.signal('SIGTERM');
+    await pod.exited();
+    assert.deepEqual(await claim.devices(), []);
+  });
+
   test('a claim is left alone until it is allocated, is not polled, and is mended when it is changed', async () => {
     const { pod } = await lonePod('late');
     const claim = await giveClaim(plane, pod);

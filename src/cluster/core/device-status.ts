@@ -7,7 +7,7 @@ const DRIVER = 'compute-domain.nvidia.com';
 const DAEMON_REQUEST = 'daemon';
 const MAX_MESSAGE_LENGTH = 1000;
 
-interface DeviceKey {
+export interface DeviceKey {
   driver: string;
   pool: string;
   device: string;
@@ -89,6 +89,22 @@ export function wantedStatus(
     },
     networkData,
   };
+}
+
+/** The JSON Patch that stores a device, or with `undefined` takes it out. Other writers' conditions on it stay. */
+export function devicePatch(status: ClaimState, key: DeviceKey, device: DeviceStatus | undefined): object[] {
+  const { devices } = status;
+  const stored = storedStatus(status, key);
+  if (!devices) return device ? [{ op: 'add', path: '/status/devices', value: [device] }] : [];
+  if (!stored) return device ? [{ op: 'add', path: '/status/devices/-', value: device }] : [];
+  const path = `/status/devices/${devices.indexOf(stored)}`;
+  const conditions = [
+    ...(device?.conditions ?? []),
+    ...(stored.conditions ?? []).filter(({ type }) => type !== 'Ready'),
+  ];
+  return [
+    conditions.length > 0 ? { op: 'replace', path, value: { ...key, ...device, conditions } } : { op: 'remove', path },
+  ];
 }
 
 /** Other writers may have added conditions of their own to the entry. */
