@@ -31,7 +31,8 @@ export const SIGNAL_WINDOW_MS = GIVEN.imexSignalWindowMs + 50;
 
 /** After a new address, SIGUSR1 waits this long for more: when no other daemon is about to join, and when one is. */
 export const SIGNAL_DELAY_MS = { alone: 400, arriving: 3000 } as const;
-export const LONGEST_SIGNAL_DELAY_MS = 5000;
+/** A signal that goes out just before the last join makes that one wait for IMEX's window, so this is as long as it can be. */
+export const LONGEST_SIGNAL_DELAY_MS = 8000;
 
 /** Between queries for the matrix, while all links are up. */
 export const MATRIX_PERIOD_MS = 15_000;

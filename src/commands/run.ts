@@ -27,9 +27,6 @@ import { StateFile } from '../supervisor/state-file.ts';
 import { inherit, type Orphan } from '../supervisor/succession.ts';
 import { Viewer } from '../supervisor/view.ts';
 
-/** SIGCHLD tells of a stopped IMEX, but most come from a query, whose answer is about to cause a turn anyway. */
-const SIGCHLD_REST_MS = 20;
-
 /** A supervisor at work. */
 interface Started {
   loop: Loop;
@@ -53,7 +50,6 @@ export async function run(given: GivenSettings): Promise<never> {
   const log = createLog(settings.log);
   const { loop, shutDown, makeWay } = await start(settings, keeper, log);
 
-  process.on('SIGCHLD', () => loop.wake(SIGCHLD_REST_MS));
   process.on('SIGUSR2', () => log.info('Status', "this node's view", { status: loop.view }));
   process.on('SIGUSR1', () =>
     log.warn('SignalIgnored', 'SIGUSR1 is for nvidia-imex, which gets it when a peer is new'),
@@ -137,6 +133,8 @@ async function start(settings: Settings, keeper: Keeper | undefined, log: Stderr
   const socket = serveSocket(runtimeDir, socketRoutes(loop, reply), log);
   if (http) serveHttp(http, reply, log);
   process.on('SIGHUP', () => source.reload());
+  // SIGCHLD tells of an IMEX that has been stopped or continued, but most come from a query.
+  process.on('SIGCHLD', () => actions.runStateHasChanged() && loop.wake());
 
   return {
     loop,

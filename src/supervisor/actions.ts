@@ -56,6 +56,7 @@ export class Actions {
   #process: ImexProcess | undefined;
   #execa: typeof execa | undefined;
   #take: ((event: ChildEvent) => void) | undefined;
+  #runState: ReturnType<typeof runStateOf> | undefined;
   #lastQuery = 0;
   #ending = false;
 
@@ -102,10 +103,15 @@ export class Actions {
 
   /** Finds the changes that give no event of their own. Each turn calls it. */
   observe(): ChildEvent[] {
-    const state = this.imex && runStateOf(this.imex);
+    const state = (this.#runState = this.imex && runStateOf(this.imex));
     const isKnown = state === 'running' || state === 'stopped';
     const events: ChildEvent[] = isKnown ? [{ kind: 'run-state', stopped: state === 'stopped' }] : [];
     return this.#options.files.hostsTouched(this.imex?.pid) ? [...events, { kind: 'files-touched' }] : events;
+  }
+
+  /** Since the last `observe`. */
+  runStateHasChanged(): boolean {
+    return this.#runState !== (this.imex && runStateOf(this.imex));
   }
 
   perform(action: Action): ActionEvents {

@@ -17,8 +17,9 @@ const RULES = {
   'a query outlasts the patience': [T.QUERY_PATIENCE_MS, T.QUERY_DEADLINE_MS],
   'a lone join waits less than half a second': [T.SIGNAL_DELAY_MS.alone, 500],
   'the longest delay of a signal spans more than one arrival': [T.SIGNAL_DELAY_MS.arriving, T.LONGEST_SIGNAL_DELAY_MS],
+  'eight daemons that start a second apart share one signal': [7 * 1000, T.LONGEST_SIGNAL_DELAY_MS],
   'a delayed signal is sent before a connection is called broken': [
-    T.LONGEST_SIGNAL_DELAY_MS,
+    T.LONGEST_SIGNAL_DELAY_MS + T.LATE_MS,
     T.LINK_PATIENCE_MS.forming,
   ],
   'a broken link is found within 30 s': [

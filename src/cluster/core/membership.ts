@@ -327,8 +327,7 @@ export class Membership {
       const inQueue = queueRestMs(place, latencyMs);
       return { list: inQueue, pods: Math.max(inQueue, usual) };
     }
-    // A status also changes with every other clique's members.
-    const arriving = this.#rules.store === 'clique' ? this.#arrivals.count : 0;
+    const arriving = this.#arrivals.count;
     return { list: arriving > 0 ? restMs(arriving - 1) : usual, pods: usual };
   }
 }

@@ -12,7 +12,7 @@ const LONGEST_JOIN_WAIT_MS = 45_000;
 export const RELEASE_TURN_MS = 2000;
 const RELEASES_AT_ONCE = 3;
 const REST_PER_MEMBER_MS = 30;
-const LONGEST_REST_MS = 800;
+const LONGEST_REST_MS = 2000;
 /** The one write that shows the latency may have met a burst. */
 const SLOWEST_QUEUE_STEP_MS = 100;
 const LONGEST_QUEUE_REST_MS = 3000;
@@ -71,7 +71,8 @@ export function releasesAhead(own: Entry, entries: readonly Entry[], unconnected
     .filter(({ clique, node }) => clique === own.clique && !unconnected.includes(node));
   const waiting = earlier.length - 1 - earlier.findLastIndex(({ ready }) => ready);
   // In a shared status, each clique has a queue, and all of them write at once.
-  return entries.every(({ clique }) => clique === own.clique) ? Math.floor(waiting / RELEASES_AT_ONCE) : waiting;
+  const isOnlyQueue = entries.every(({ clique, ready }) => ready || clique === own.clique);
+  return isOnlyQueue ? Math.floor(waiting / RELEASES_AT_ONCE) : waiting;
 }
 
 /** The pod of a dead node stays after its entry has gone, and would hold up every later join. */

@@ -56,9 +56,9 @@ test('a lone join waits 0.4 s, and joins that follow each other closely share on
   assert.deepEqual(signalTimes([1000, 1300, 1600, 1900], false), [2300]);
 });
 
-test('a signal waits through longer gaps for daemons that are on their way, but 5 s at most', () => {
-  assert.deepEqual(signalTimes([1000, 3000, 5000], true), [5400]);
-  assert.deepEqual(signalTimes([1000, 3000, 5000, 7000], true), [6000, 11_050]);
+test('a signal waits through longer gaps for daemons that are on their way, but 8 s at most', () => {
+  assert.deepEqual(signalTimes([1000, 3000, 5000, 7000], true), [7400]);
+  assert.deepEqual(signalTimes([1000, 3500, 6000, 8500, 11_000], true), [9000, 14_050]);
   assert.deepEqual(signalTimes([1000, 30_000], true), [4000, 30_400]);
 });
 
