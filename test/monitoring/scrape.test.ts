@@ -154,13 +154,15 @@ test('each alert is raised by its fault, for the node or clique at fault alone',
   exercised.add('APIUnreachable');
 });
 
-test("an alert's runbook link opens", async () => {
+test("an alert's runbook link leads to its page in this Prometheus", async () => {
   const { alerts } = await prometheus.api('alerts');
   assert.ok(alerts.length > 0);
   for (const { labels, annotations } of alerts) {
     const link = new URL(annotations.runbook_url);
     assert.deepEqual([link.hostname, link.searchParams.get('search')], ['127.0.0.1', labels.alertname]);
-    assert.match(await (await fetch(link)).text(), /<title>Prometheus/);
+    // conda-forge builds Prometheus without its web pages. On a page's route it says so, and on any other it gives 404.
+    assert.match(await (await fetch(link)).text(), /<title>Prometheus|Error opening React index\.html/);
+    assert.equal((await fetch(`${link.origin}${link.pathname}-none`)).status, 404);
   }
 });
 
