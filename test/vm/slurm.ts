@@ -223,7 +223,11 @@ export function slurmSteps(guest: Shell) {
     await cancel();
     assert.match(before.join(), /^\d+,\d+$/);
     assert.deepEqual(await imexPids(), before);
-    assert.match(output, new RegExp(`No problem[^]*\ntray-1 +mixed +IMEXReady +1/1 +${job} +${job} passed$`));
+    // The state is sinfo's own word, and Slurm uses both for a node that is partly in use.
+    assert.match(
+      output,
+      new RegExp(`No problem[^]*\ntray-1 +(mixed|allocated) +IMEXReady +1/1 +${job} +${job} passed$`),
+    );
   });
 
   test('Slurm: a job that began under 0.2.0 keeps its IMEX through the upgrade, and ends cleanly', async () => {
