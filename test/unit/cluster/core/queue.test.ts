@@ -1,17 +1,16 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { releasesAhead } from '../../../../src/cluster/core/queue.ts';
+import { entry } from './transcript.ts';
 
 /** Each letter is an entry of that clique, and a capital one is Ready. Gives each NotReady entry's place. */
 function places(list: string, unconnected: string[] = []) {
-  const entries = list.split('').map((letter, index) => ({
-    node: `n${index}`,
-    address: `10.0.0.${index + 1}`,
-    clique: letter.toLowerCase(),
-    index,
-    ready: letter !== letter.toLowerCase(),
-  }));
-  return entries.map((entry) => (entry.ready ? '-' : releasesAhead(entry, entries, unconnected))).join('');
+  const entries = list
+    .split('')
+    .map((letter, index) =>
+      entry(`n${index}`, index, { clique: letter.toLowerCase(), ready: letter !== letter.toLowerCase() }),
+    );
+  return entries.map((own) => (own.ready ? '-' : releasesAhead(own, entries, unconnected))).join('');
 }
 
 test('a clique turns Ready three members at a time', () => {
