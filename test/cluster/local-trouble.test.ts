@@ -43,6 +43,8 @@ describe('local trouble costs no IMEX', { concurrency: 8 }, () => {
     await limitProcesses(host, 1);
     await host.until(async () => /^Ready IMEXReady: .*cannot be asked.*EAGAIN/.test(await check(host)), 'the cause');
     await assertTold(host, B);
+    // An answer shows that the turn which told IMEX has ended, and so that the next supervisor finds a current record.
+    await viewOf(host);
     process.kill(supervisorOf(host), 'SIGSTOP');
     await host.until(() => !supervisorOf(host), 'the keeper to kill it');
     await limitProcesses(host);

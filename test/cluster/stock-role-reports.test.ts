@@ -123,11 +123,13 @@ describe('under the stock role', { concurrency: true }, () => {
     await until(() => linesOf(a, 'EventsUnavailable').length === 2, 'the refusal of its Events');
     const [asked, idleSince] = [a.imex.journal('domain-query').length, Date.now()];
     await until(() => a.imex.journal('domain-query').length > asked, 'the same answer again');
+    // A member that reaches no peer can be suspected, so it reads its own pod every 15 s.
+    const requests = () => plane.auditedRequests().filter(({ pod, at }) => pod === a.name && at > idleSince);
+    await until(() => requests().length > 0, 'a read of its own pod', { intervalMs: 500 });
     await twoQueriesLater(a);
-    assert.deepEqual(
-      plane.auditedRequests().filter(({ pod, at }) => pod === a.name && at > idleSince),
-      [],
-    );
+    const kinds = requests().map(({ verb, resource }) => `${verb} ${resource}`);
+    assert.deepEqual([...new Set(kinds)], ['list pods']);
+    assert.ok(kinds.length <= 2 + (Date.now() - idleSince) / 15_000, `it has read its pod ${kinds.length} times`);
 
     a.imex.signal('SIGSTOP');
     const stopped = await untilReport(a, ({ reason }) => reason === 'IMEXStopped');
