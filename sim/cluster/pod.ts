@@ -1,4 +1,3 @@
-import { execFile } from 'node:child_process';
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -14,6 +13,7 @@ import { until } from '../until.ts';
 import type { Domain } from './domain.ts';
 import { Kubelet, type Probes } from './kubelet.ts';
 import { PODS, type Entry, type PodObject, type Readiness } from './objects.ts';
+import { runProbe, type ProbeResult } from './prober.ts';
 import { kubeletHosts, STOCK_FLAGS, stockVariables } from './pod-spec.ts';
 
 /** The built command. */
@@ -155,15 +155,8 @@ export class Pod {
   }
 
   /** Runs `check`, with flags such as `--live`. */
-  check(...flags: string[]): Promise<{ passed: boolean; output: string }> {
-    return new Promise((resolve) => {
-      execFile(
-        this.#command,
-        [...this.#flags, 'check', ...flags],
-        { env: this.env, timeout: 10_000 },
-        (error, stdout, stderr) => resolve({ passed: !error, output: (stdout + stderr).trimEnd() }),
-      );
-    });
+  check(...flags: string[]): Promise<ProbeResult> {
+    return runProbe(this.#command, [...this.#flags, 'check', ...flags], this.env);
   }
 
   /** From the daemon's HTTP endpoint. */

@@ -1,5 +1,5 @@
 // The scenarios mostly wait, so they share one control plane and run side by side, the slowest first. This one process
-// serves their proxies and starts their probes, which is what limits their number.
+// serves their proxies, which is what limits their number.
 import { after, before, describe, it } from 'node:test';
 import { startCluster } from '../../sim/cluster/cluster.ts';
 import { apiFaults } from './faults/api.ts';
