@@ -1,5 +1,4 @@
 // A process full of members. Each has the product's membership code and connections of its own, and no IMEX.
-import type { Readable } from 'node:stream';
 import { SILENT_LOG } from '../src/text/log.ts';
 import type { Placement } from '../src/imex/core/layout.ts';
 import type { NodeView } from '../src/supervisor/core/node-view.ts';
@@ -35,11 +34,7 @@ export interface FleetCost {
 const cost: FleetCost = { requests: 0, refused: 0, watchedBytes: 0 };
 
 class CountingClient extends KubeClient {
-  override stream(
-    request: ApiRequest,
-    onText: (chunk: string) => void,
-    onOpen?: (body: Readable) => void,
-  ): Promise<void> {
+  override stream(request: ApiRequest, onText: (chunk: string) => void, onOpen?: () => void): Promise<void> {
     const counted = (chunk: string): void => {
       if (request.verb === 'watch') cost.watchedBytes += Buffer.byteLength(chunk);
       onText(chunk);

@@ -21,7 +21,7 @@ export class Watches {
   constructor(client: KubeClient, store: ListStore, namespace: string, onChange: (watch: 'list' | 'pods') => void) {
     this.#client = client;
     this.#store = store;
-    this.list = new Watcher(client, { ...store.selection, isSingle: true, onChange: () => onChange('list') });
+    this.list = new Watcher(client, { ...store.selection, onChange: () => onChange('list') });
     this.pods = new Watcher(client, {
       path: resourcePath('v1', 'pods', namespace),
       labelSelector: store.podSelector,

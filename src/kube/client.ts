@@ -1,6 +1,6 @@
 import { request as httpRequest, type Agent, type IncomingMessage, type OutgoingHttpHeaders } from 'node:http';
 import { request as httpsRequest } from 'node:https';
-import { finished, type Readable } from 'node:stream';
+import { finished } from 'node:stream';
 import { formatSize, KIB, LimitError, MIB, parseJson, parseJsonOrUndefined } from '../text/limits.ts';
 import { messageOf, shortened } from '../text/printable.ts';
 import { CONNECTION_TIMEOUT_MS } from './agent.ts';
@@ -113,9 +113,9 @@ export class KubeClient {
   }
 
   /** Hands over a successful response's body as it comes, and resolves at its end. The caller limits what it keeps. */
-  stream(request: ApiRequest, onText: (chunk: string) => void, onOpen?: (body: Readable) => void): Promise<void> {
+  stream(request: ApiRequest, onText: (chunk: string) => void, onOpen?: () => void): Promise<void> {
     return this.#exchange(request, (response) => {
-      onOpen?.(response);
+      onOpen?.();
       return this.#follow(response, onText);
     });
   }

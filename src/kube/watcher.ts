@@ -1,4 +1,3 @@
-import type { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { formatSize, memoryOf } from '../text/limits.ts';
 import { shortened } from '../text/printable.ts';
@@ -12,15 +11,12 @@ const SHORTEST_WATCH_SECONDS = 300;
 const PROOF_MS = 1000;
 /** What an object's place in the copy costs, even if nothing of the object is kept. */
 const BYTES_PER_PLACE = 160;
-const MODIFIED = '{"type":"MODIFIED"';
 
 export interface WatcherOptions<T, Kept> extends Selection {
   /** Called after objects have changed, after each list, and when `error` is set or cleared. */
   onChange: () => void;
   /** What to keep of an object, or undefined to leave it out. By default all but its managed fields. */
   read?: (object: T) => Kept | undefined;
-  /** Only one object is selected, so a version that is replaced before anybody looks at it need not be parsed. */
-  isSingle?: boolean;
 }
 
 type State =
@@ -82,8 +78,6 @@ export class Watcher<T extends KubeObject, Kept = T> {
   #trust = new AbortController();
   /** What has been offered while a list is on its way, and may be newer than that list. */
   #offered: T[] | undefined;
-  /** Applies the newest event about a single object, if it has been put off. */
-  #putOff: (() => void) | undefined;
 
   constructor(client: KubeClient, options: WatcherOptions<T, Kept>) {
     this.#client = client;
@@ -93,7 +87,6 @@ export class Watcher<T extends KubeObject, Kept = T> {
 
   /** Each stays the same value until its object changes or is listed again. */
   get objects(): Kept[] {
-    this.#putOff?.();
     return [...this.#copy.places.values()].map(({ kept }) => kept).filter((kept) => kept !== undefined);
   }
 
@@ -207,33 +200,15 @@ export class Watcher<T extends KubeObject, Kept = T> {
     };
     let lasting: NodeJS.Timeout | undefined;
     const { limits } = this.#client;
-    let body: Readable | undefined;
-    const take = (line: string): boolean => {
-      const hasChanged = this.#apply(parseReply(line, 'an event of the watch', limits));
-      prove();
-      return hasChanged;
-    };
-    const onLine = (line: string): void => {
-      if (this.#options.isSingle && line.startsWith(MODIFIED)) {
-        this.#putOff = () => {
-          this.#putOff = undefined;
-          try {
-            take(line);
-          } catch (error) {
-            body?.destroy(error as Error);
-          }
-        };
-        return this.#announce();
-      }
-      this.#putOff?.();
-      if (take(line)) this.#announce();
-    };
     let unfinished = '';
     const onText = (chunk: string): void => {
       const lines = chunk.split('\n');
       lines[0] = unfinished + lines[0];
       unfinished = lines.pop() ?? '';
-      lines.filter(Boolean).forEach(onLine);
+      for (const line of lines.filter(Boolean)) {
+        this.#apply(parseReply(line, 'an event of the watch', limits));
+        prove();
+      }
       if (unfinished.length > limits.replyBytes) {
         throw new TooLargeError(`an event of the watch is larger than the limit of ${formatSize(limits.replyBytes)}`);
       }
@@ -244,28 +219,22 @@ export class Watcher<T extends KubeObject, Kept = T> {
       metadataOnly: this.#options.metadataOnly,
       signal: this.#trust.signal,
     } as const;
-    const onOpen = (opened: Readable): void => {
-      body = opened;
-      lasting = setTimeout(prove, PROOF_MS);
-    };
-    await this.#client.stream(request, onText, onOpen).finally(() => {
-      clearTimeout(lasting);
-      this.#putOff?.();
-    });
+    await this.#client
+      .stream(request, onText, () => (lasting = setTimeout(prove, PROOF_MS)))
+      .finally(() => clearTimeout(lasting));
     if (performance.now() - began < (seconds - 1) * 1000) throw new ApiError(0, 'the watch ended before its time');
   }
 
-  /** Returns whether the copy has changed. */
-  #apply({ type, object }: WatchEvent<T>): boolean {
+  #apply({ type, object }: WatchEvent<T>): void {
     if (!object) throw new ApiError(0, 'the watch sent something that is not an event');
     if (type === 'ERROR') {
       throw new ApiError(object.code ?? 500, shortened(`HTTP ${object.code}: ${object.message}`, 400));
     }
     this.#version = object.metadata?.resourceVersion ?? this.#version;
-    if (type === 'BOOKMARK' || this.#isOutdated(object)) return false;
+    if (type === 'BOOKMARK' || this.#isOutdated(object)) return;
     if (type === 'DELETED') this.#copy.delete(keyOf(object));
     else this.#store(this.#copy, object);
-    return true;
+    this.#announce();
   }
 
   /** An offer can be ahead of the watch. */

@@ -8,11 +8,11 @@ import { object, page, pour, scriptedServer } from './scripted-server.ts';
 const read = ({ metadata }) => `${metadata.name}@${metadata.resourceVersion}`;
 const line = (type, value) => `${JSON.stringify({ type, object: value })}\n`;
 
-async function started(t, options = {}) {
+async function started(t) {
   const { client, next } = await scriptedServer(t);
   const errors = [];
   const onChange = () => watcher.error && errors.push(watcher.error.code);
-  const watcher = new Watcher(client, { path: '/pods', read, onChange, ...options }).start();
+  const watcher = new Watcher(client, { path: '/pods', read, onChange }).start();
   t.after(() => watcher.stop());
   const holds = (...objects) => until(() => watcher.objects.join() === objects.join(), `${objects}`, { intervalMs: 5 });
   return { watcher, next, errors, holds };
@@ -29,39 +29,6 @@ test('events change the copy, wherever the chunks cut them', async (t) => {
   await holds('b@2');
   response.write(text.subarray(cut));
   await holds('b@2', 'é@7');
-});
-
-test('of a single object, only the versions that are looked at are read', async (t) => {
-  const versions = [];
-  let changes = 0;
-  const { watcher, next, holds } = await started(t, {
-    isSingle: true,
-    read: (value) => (versions.push(read(value)), read(value)),
-    onChange: () => (changes += 1),
-  });
-  (await next()).answer(page(5, [object('a', 1)]));
-  const { response } = await next();
-  changes = 0;
-  response.write([6, 7, 8].map((version) => line('MODIFIED', object('a', version))).join(''));
-  await until(() => changes === 3, 'three changes');
-  assert.deepEqual(watcher.objects, ['a@8']);
-  assert.deepEqual(versions, ['a@1', 'a@8']);
-
-  response.write(line('MODIFIED', object('a', 9)) + line('BOOKMARK', object('', 10)));
-  await holds('a@9');
-  response.write(line('MODIFIED', object('a', 11)) + line('DELETED', object('a', 12)));
-  await holds();
-});
-
-test('a bad event about a single object ends the watch, and leaves the copy as it was', async (t) => {
-  const { watcher, next, holds } = await started(t, { isSingle: true, onChange: () => watcher.objects });
-  (await next()).answer(page(5, [object('a', 1)]));
-  (await next()).response.write('{"type":"MODIFIED","object":\n');
-  const list = await next();
-  assert.equal(list.query.watch, undefined);
-  assert.deepEqual(watcher.objects, ['a@1']);
-  list.answer(page(7, [object('a', 6)]));
-  await holds('a@6');
 });
 
 test('a list in flight finishes, and one more follows however often it was asked for', async (t) => {
