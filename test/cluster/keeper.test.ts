@@ -99,6 +99,20 @@ describe('IMEX outlives its supervisor', { concurrency: 6 }, () => {
     assert.deepEqual([host.imex.pids(), host.imex.journal('shutdown').length], [[], 1]);
   });
 
+  test("in a new container, the last one's state file passes no probe", async (t) => {
+    const host = await PlainHost.create(t);
+    const uptime = Number.parseInt(readFileSync('/proc/uptime', 'utf8'), 10);
+    mkdirSync(host.path('run'), { recursive: true });
+    writeFileSync(host.path('run/state'), `${uptime + 55} pass IMEXReady: nvidia-imex answers READY\n`);
+    assert.match(await check(host), /^Ready IMEXReady/);
+    writeFileSync(host.path('bin/node'), '#!/bin/sh\necho slow to start; exec sleep 600\n', { mode: 0o755 });
+    const asPid1 = ['--map-root-user', '--pid', '--fork', '--kill-child', LAUNCHER, 'run'];
+    const container = new Program('unshare', asPid1, host.path('log'), host.env);
+    t.after(() => container.kill());
+    await host.untilLogged('slow to start');
+    assert.match(await check(host), /^NotReady .*Joining: the supervisor is starting/);
+  });
+
   test('one wrong digit in the record costs IMEX neither its life nor a signal', async (t) => {
     const host = await kept(t);
     for (const key of ['"startedWith":{"identity":"index ', '"self":{"index":', '"id":{"pid":']) {
