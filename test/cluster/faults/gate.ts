@@ -1,5 +1,8 @@
 import assert from 'node:assert/strict';
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
 import { untilAgreed } from '../../../sim/chaos/agreement.ts';
+import { withdrawnReleases } from '../../../sim/chaos/invariants.ts';
 import { rewriteList } from '../../../sim/chaos/member-list.ts';
 import { cutLink, distort } from '../../../sim/cluster/distortions.ts';
 import { isListWrite } from '../../../sim/proxy/faults.ts';
@@ -96,6 +99,21 @@ export const gateFaults = {
     await untilLogged(pod, /IMEXAdopted/);
     await domain.untilReady(2);
     await assertServing(pod);
+    await imex.assertUndisturbed();
+  },
+
+  async 'gate: with no record either, it never lists the node as NotReady'(stage) {
+    const { domain, pod } = await stage.form(1);
+    const imex = watchImex([pod]);
+    await until(async () => (await reportOf(pod)).released, 'the release in the report');
+    pod.signal('SIGKILL');
+    await pod.exited();
+    rmSync(join(pod.runtimeDir, 'imex.json'));
+    await rewriteList(domain, () => []);
+    pod.start();
+
+    await untilAgreed(domain, [pod]);
+    assert.deepEqual(withdrawnReleases(stage.domains[0].versions, [pod.address], 0), []);
     await imex.assertUndisturbed();
   },
 };
