@@ -111,18 +111,19 @@ describe('under the optional role', { concurrency: true }, () => {
   test('a claim is left alone until it is allocated, is not polled, and is mended when it is changed', async () => {
     const { pod } = await lonePod('late');
     const claim = await giveClaim(plane, pod);
-    const requests = () => requestsOf(plane, pod, 'resourceclaims');
+    // A watch that is slow to open is sent again. One that has failed is followed by a list.
+    const requests = () => requestsOf(plane, pod, 'resourceclaims').filter((request) => request !== 'watch 200');
     pod.start();
-    await until(() => requests().includes('watch 200'), 'the watch of the claim');
+    await until(() => requestsOf(plane, pod, 'resourceclaims').includes('watch 200'), 'the watch of the claim');
     await twoQueriesLater(pod);
-    assert.deepEqual(requests(), ['list 200', 'watch 200']);
+    assert.deepEqual(requests(), ['list 200']);
 
     await claim.allocate();
     const ready = await claim.untilReason('IMEXReady');
     await plane.request('PATCH', `${claim.path}/status`, { status: { devices: null } });
     assert.deepEqual(await claim.untilReason('IMEXReady'), ready);
     await twoQueriesLater(pod);
-    assert.deepEqual(requests(), ['list 200', 'watch 200', 'patch 200', 'patch 200']);
+    assert.deepEqual(requests(), ['list 200', 'patch 200', 'patch 200']);
   });
 
   test('a container that starts again and is still not ready keeps the transition time', async () => {

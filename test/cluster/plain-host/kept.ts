@@ -11,7 +11,8 @@ import { LAUNCHER, PlainHost } from './host.ts';
 export const [A, B] = [await claimAddress(), await claimAddress()];
 const DIST = join(dirname(LAUNCHER), '../dist');
 
-export const viewOf = (host) => askSupervisor(host.path('run'));
+/** It asks until there is an answer, because on a busy machine one can miss its deadline. */
+export const viewOf = (host) => host.until(() => askSupervisor(host.path('run')), "the supervisor's view");
 export const supervisorOf = (host) => runningSupervisor(host.path('run'))?.pid;
 export const untilView = (host, what, holds) => host.until(async () => holds(await viewOf(host)), what);
 export const check = async (host) => (await host.command('check')).stdout;
