@@ -207,7 +207,7 @@ export class Membership {
     const { count, othersJoin } = this.#arrivals;
     const dead = this.#dead.wanted(facts.ownPod, (pod) => this.#replacement.replaces(pod, this.#entry.state), clock);
     // An IMEX that was adopted with no record has its place only once it is listed, and must be listed as it is.
-    const imexReady = view.imexReady || (view.reason === 'Joining' && view.serving);
+    const imexReady = view.imexReady || (view.reason === 'Joining' && view.child?.state === 'READY');
     const sound = imexReady && !this.#reportMisleads(view, facts, clock);
     const wanted = { ...dead, ready: sound && released, opening: sound ? opening : undefined, othersJoin };
     const report = {
