@@ -109,6 +109,11 @@ export class DeadMembers {
     };
   }
 
+  markApplied({ node }: Entry): void {
+    const suspect = this.#suspects.get(node);
+    if (suspect) suspect.wasMarked = true;
+  }
+
   writeEnded(write: SuspicionWrite, { outcome, sentAt, failures }: Ending, now: number): Action[] {
     const applied = outcome.kind === 'applied';
     const suspect = this.#suspects.get(write.pod.node);

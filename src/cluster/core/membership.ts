@@ -253,6 +253,7 @@ export class Membership {
       case 'write-list': {
         const { write } = request;
         if (write.kind === 'release') this.#gate.writeEnded(write.opening, answer.outcome);
+        if (write.kind === 'mark-dead' && answer.outcome.kind === 'applied') this.#dead.markApplied(write.dead);
         return this.#entry.writeEnded(request, ending, now);
       }
       case 'write-suspicion':

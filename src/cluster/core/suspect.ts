@@ -34,6 +34,8 @@ export class Suspect {
   entry: Entry;
   pod: PodFacts | undefined;
   suspicion: Suspicion | undefined;
+  /** Our mark has been applied since the last `observe`. The member may undo it before we ever see it in the list. */
+  wasMarked = false;
   #seenAt = Infinity;
   #elapsed = { parts: 0, at: Infinity };
   /** When the reservation last changed hands, and when the server last confirmed it as ours. */
@@ -54,7 +56,8 @@ export class Suspect {
     if (wroteReady) this.ports.aliveAt = now;
     // A refutation speaks against silence only. A port that refuses still shows that no IMEX runs.
     const refuted = before && !suspicion && this.ports.silentSince(now) < Infinity;
-    if (wroteReady || refuted) this.ports.contradict(now);
+    if (wroteReady || refuted || (this.wasMarked && entry.ready)) this.ports.contradict(now);
+    this.wasMarked = false;
     if (suspicion && suspicion.id !== before?.id) {
       this.#seenAt = now;
       this.ports.probeSoon(now);

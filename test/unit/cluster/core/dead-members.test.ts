@@ -187,6 +187,13 @@ test('a member that wrote Ready again is left alone for a while, and not once it
   assert.equal(Object.assign(refusing, { ports: SILENT }).next(), '14000 mark-dead a');
 });
 
+test('so is one that writes Ready again before the answer to the mark has come', () => {
+  const t = Object.assign(besideDead({ deadMemberTimeoutMs: 0 }), { ports: SILENT });
+  const seeReady = () => t.see(entry('z', 0), entry('a', 1, { ready: true }));
+  assert.equal(seeReady().next(), '12000 mark-dead a');
+  assert.equal(seeReady().settle('applied').next(), '57000 mark-dead a');
+});
+
 /** A replacement with a slot of its own, beside two dead members. */
 function besideTwo() {
   const t = besideDead();
